@@ -21,7 +21,7 @@ def documented():
         if line.startswith("From `"):
             names = SimpleNamespace(d=Distribution, model=SurvivalEstimator)
             for module in re.findall(r"`(survlib[\w.]*)`", line):
-                vars(names).update(vars(importlib.import_module(module)))
+                vars(names).update(inspect.getmembers(importlib.import_module(module)))
         elif line.startswith("| `") and not line.startswith("| `len"):
             for entry in re.findall("`(.+?)`", line.split("|")[1]):
                 yield ast.parse(entry, mode="eval").body, names

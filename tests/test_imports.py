@@ -81,6 +81,7 @@ def note_writing(event, args):
 written = []
 sys.addaudithook(note_writing)
 import survlib
+from survlib import *
 
 # numba checks, with a nameless temporary file, that it could cache beside the bytecode.
 assert not [path for path in written if "__pycache__" not in str(path)], written
@@ -97,6 +98,15 @@ for model in flow, survlib.MondrianCPS(flow, bins=2), survlib.IndividualCPS(flow
     command = [sys.executable, "-B", "-c", script]
     assert subprocess.call(command, cwd=tmp_path, env=environment) == 0
     assert list(tmp_path.iterdir()) == []
+
+
+def test_reading_a_users_file_does_not_wait_for_torch():
+    script = """
+import sys, survlib.analysis.command, survlib.analysis.study
+assert not {"torch", "numba"} & set(sys.modules)
+assert survlib.flow.SurvivalFlow is survlib.SurvivalFlow and not hasattr(survlib, "Flow")
+"""
+    assert subprocess.call([sys.executable, "-c", script]) == 0
 
 
 def test_every_package_that_the_library_imports_is_declared():

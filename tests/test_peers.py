@@ -172,6 +172,16 @@ def test_binning_times_barely_moves_a_forest_that_cannot_split():
     assert forest == pytest.approx(marginal, abs=0.015)
 
 
+def test_binning_values_keeps_a_forests_ranking_and_a_rare_indicator():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.lognormal(size=1200), np.arange(1200) % 100 == 0])
+    y = target(rng.weibull(4, 1200) / X[:, 0] / (1 + 30 * X[:, 1]), np.ones(1200))
+    exact, binned = (Forest(20, 5, random_state=0, value_bins=n).fit(X, y) for n in (None, 64))
+    assert np.corrcoef(exact.predict(X), binned.predict(X))[0, 1] > 0.99
+    common, rare = binned.predict_distribution([[1, 0], [1, 1]]).sf(0.2)
+    assert rare < common - 0.2
+
+
 def test_weibull_corrects_for_late_entry():
     rng = np.random.default_rng(0)
     x, entry = rng.normal(size=(4000, 1)), rng.uniform(0, 1.5, 4000)

@@ -121,6 +121,9 @@ class Forest(Peer):
     time_bins
         Train on this many bins of time, which is far faster and smaller, and interpolate between
         them. None keeps every time.
+    value_bins
+        Split a column only at this many quantiles. A split's cost grows with the values tried,
+        so 64 is several times faster on measurements, and about as accurate. None tries all.
     """
 
     def __init__(
@@ -129,15 +132,20 @@ class Forest(Peer):
         min_samples_leaf: int | None = None,
         time_bins: int | None = 50,
         random_state: int | None = None,
+        value_bins: int | None = None,
     ) -> None:
         self.n_estimators = n_estimators
         self.min_samples_leaf = min_samples_leaf
         self.time_bins = time_bins
         self.random_state = random_state
+        self.value_bins = value_bins
+
+    def _fit_scaling(self, matrix: Floats) -> None:
+        self.cuts_ = _cuts(matrix, self.value_bins) if self.value_bins else None
 
     def _scaled(self, matrix: Floats) -> Floats:
         # Trees are indifferent to scale, but they work in float32.
-        return matrix.clip(-1e30, 1e30)
+        return matrix.clip(-1e30, 1e30) if self.cuts_ is None else _binned(matrix, self.cuts_)
 
     def _fit(self, x: Floats, outcome: Outcome) -> None:
         from sksurv.ensemble import RandomSurvivalForest
@@ -196,10 +204,10 @@ class SurvivalBoost(Peer):
         self.random_state = random_state
 
     def _fit_scaling(self, matrix: Floats) -> None:
-        self.cuts_ = np.quantile(matrix, np.linspace(0, 1, 63), axis=0, method="lower")
+        self.cuts_ = _cuts(matrix, 64)
 
     def _scaled(self, matrix: Floats) -> Floats:
-        return np.column_stack(list(map(np.searchsorted, self.cuts_.T, matrix.T))).astype(float)
+        return _binned(matrix, self.cuts_)
 
     def _fit(self, x: Floats, outcome: Outcome) -> None:
         import hazardous
@@ -239,6 +247,15 @@ class SurvivalBoost(Peer):
         survival = next(islice(self._rounds(x, self.edges_), self.n_trees_ - 1, None))
         # Its curves can rise. Sorting mends them without bias.
         return self._interpolated(self.edges_, -np.sort(-survival))
+
+
+def _cuts(matrix: Floats, bins: int) -> Floats:
+    """Quantiles of each column, from its least value on, so that a rare indicator is kept."""
+    return np.quantile(matrix, np.linspace(0, 1, bins - 1), axis=0, method="lower")
+
+
+def _binned(matrix: Floats, cuts: Floats) -> Floats:
+    return np.column_stack(list(map(np.searchsorted, cuts.T, matrix.T))).astype(float)
 
 
 def _seed(random_state: int | None) -> int:
