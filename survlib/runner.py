@@ -22,6 +22,8 @@ from nbformat import NotebookNode
 
 from survlib.lesson import packaged
 
+#: Figures go into the notebook, and no file in the working folder can shadow a worker's imports.
+KERNEL = {"MPLBACKEND": "module://matplotlib_inline.backend_inline", "PYTHONSAFEPATH": "1"}
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
 
@@ -173,8 +175,7 @@ def _kernel_manager(variables: Mapping[str, str], stop: threading.Event) -> type
             # With no folder to search, "python3" is this interpreter, whatever is installed.
             self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
             self.transport_encryption = "auto"
-            inline = {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
-            await super().start_kernel(**options, env={**os.environ, **inline, **variables})
+            await super().start_kernel(**options, env={**os.environ, **KERNEL, **variables})
             threading.Thread(target=self.kill_when_stopped, daemon=True).start()
 
         def kill_when_stopped(self) -> None:

@@ -131,6 +131,13 @@ def test_held_out_curves_come_from_the_model_that_did_not_see_the_row():
     assert d[[9, 7]].quantile(0.2)[1] == other.quantile(0.2)
 
 
+def test_workers_are_held_to_the_cores_and_the_memory(monkeypatch):
+    monkeypatch.setattr(validation, "cpu_count", lambda: 4)
+    labels = pd.DataFrame({"site": pd.Categorical(np.arange(600_000) % 100)})
+    tables = [X, labels[:10_000], labels[:400_000], labels, labels.astype(float)]
+    assert list(map(validation.workers, tables)) == [1, 4, 2, 1, 4]
+
+
 def test_a_wide_table_is_screened_before_shuffling(monkeypatch):
     monkeypatch.setattr(validation, "MAX_SHUFFLED", 3)
     wide = X.assign(a=NOISE, b=NOISE[::-1], c=pd.Categorical((NOISE * 1000).astype(int) % 3))

@@ -100,6 +100,15 @@ def test_groups_stay_in_one_fold_and_no_model_sees_its_own():
     np.testing.assert_allclose(model.out_of_fold().sf(3), model.predict_distribution(X).sf(3), 0.2)
 
 
+def test_folds_fitted_in_parallel_give_the_same_curves():
+    X, y, _ = cohort(200, seed=0)
+    alone, together = (
+        IndividualCPS(SurvivalTree(max_features=1), random_state=0, n_jobs=n).fit(X, y)
+        for n in (None, 2)
+    )
+    assert np.array_equal(alone.predict(X), together.predict(X))
+
+
 def test_a_model_that_memorises_gains_nothing_out_of_fold():
     _, y, _ = cohort(400, 0)
     noise = np.random.default_rng(1).normal(size=(400, 3))

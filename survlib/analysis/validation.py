@@ -5,16 +5,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from joblib import cpu_count
 from sklearn.inspection import permutation_importance
 
 from survlib import metrics
 from survlib.conformal import individual
+from survlib.conformal.wrapping import fit_folds, in_parallel
+from survlib.covariates import MAX_CATEGORIES
 from survlib.distribution import Distribution, StepDistribution
 from survlib.distribution.base import Floats, Rows
 from survlib.outcome import Target, check_target
 
 MAX_CELLS, MAX_SHUFFLED = 2**22, 40
+#: Starting processes repays its few seconds from this many rows on.
+PARALLEL_ROWS = 1_000
+#: Encoded cells in all processes together, which keeps them within about 4 GB.
+PARALLEL_CELLS = 50_000_000
 
 
 class HeldOut(Distribution):
@@ -57,9 +63,16 @@ def deal_folds(y: Target, groups: np.ndarray, random_state: int) -> Rows:
     return individual.deal_folds(outcome, groups, np.random.default_rng(random_state))
 
 
-def cross_fit(model: Any, X: pd.DataFrame, y: Target, folds: Rows) -> list[Any]:
+def workers(X: pd.DataFrame) -> int:
+    """How many folds to fit at once: one a core, unless the table is very small or very large."""
+    labels = X.select_dtypes("category").nunique().clip(upper=MAX_CATEGORIES)
+    room = PARALLEL_CELLS // (X.size + len(X) * int(labels.sum()))
+    return 1 if len(X) < PARALLEL_ROWS else max(1, min(room, cpu_count(), individual.FOLDS))
+
+
+def cross_fit(model: Any, X: pd.DataFrame, y: Target, folds: Rows, n_jobs: int = 1) -> list[Any]:
     """One fitted copy of ``model`` per fold; number k does not see fold k."""
-    return [clone(model).fit(X[folds != k], y[folds != k]) for k in range(folds.max() + 1)]
+    return fit_folds(model, X, y, folds, np.random.default_rng(), n_jobs)
 
 
 def subsample(y: Target, groups: np.ndarray, size: int, random_state: int) -> Rows:
@@ -98,7 +111,12 @@ def score_table(curves: Mapping[str, Distribution], y: Target, folds: Rows) -> p
 
 
 def importance(
-    models: Sequence[Any], folds: Rows, X: pd.DataFrame, y: Target, random_state: int
+    models: Sequence[Any],
+    folds: Rows,
+    X: pd.DataFrame,
+    y: Target,
+    random_state: int,
+    n_jobs: int = 1,
 ) -> pd.DataFrame:
     """The fall in held-out concordance when a column is shuffled: mean over folds, and its error.
 
@@ -109,23 +127,22 @@ def importance(
     if len(names) > MAX_SHUFFLED:
         risk = pd.concat(pd.Series(models[k].predict(X[r]), X.index[r]) for k, r in held.items())
         names = X.apply(_closeness, risk=risk[X.index]).nlargest(MAX_SHUFFLED).index
-    falls = []
-    for k, rows in held.items():
-
-        def score(model: Any, part: pd.DataFrame, y: Target, whole: Any = X[rows]) -> float:
-            return model.score(pd.concat([whole.drop(columns=names), part], axis=1), y)
-
-        result = permutation_importance(
-            models[k],
-            X.loc[rows, names],
-            y[rows],
-            scoring=score,
-            n_repeats=max(1, min(5, MAX_SHUFFLED // len(names))),
-            random_state=random_state,
-        )
-        falls.append(result.importances_mean)
+    calls = ((models[k], X[rows], y[rows], names, random_state) for k, rows in held.items())
+    falls = in_parallel(_falls, calls, n_jobs)
     table = pd.DataFrame(falls, columns=names).agg(["mean", "sem"]).T
     return table.set_axis(["fall", "error"], axis=1).sort_values("fall", ascending=False)
+
+
+def _falls(model: Any, X: pd.DataFrame, y: Target, names: pd.Index, random_state: int) -> Floats:
+    """One model's mean fall for each named column."""
+    fixed, repeats = X.drop(columns=names), min(5, MAX_SHUFFLED // len(names))
+
+    def score(model: Any, shuffled: pd.DataFrame, y: Target) -> float:
+        return model.score(pd.concat([fixed, shuffled], axis=1), y)
+
+    return permutation_importance(
+        model, X[names], y, scoring=score, n_repeats=repeats, random_state=random_state
+    ).importances_mean
 
 
 def _closeness(column: pd.Series, risk: pd.Series) -> float:

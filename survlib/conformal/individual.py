@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from survlib.conformal.bins import equal_count_thresholds, rows_by_bin
 from survlib.conformal.censoring import CensoringModel
 from survlib.conformal.grid import Grid, GridCurves, shares
-from survlib.conformal.wrapping import final_step, fit_copy, require_curves
+from survlib.conformal.wrapping import final_step, fit_folds, require_curves
 from survlib.covariates import as_frame
 from survlib.distribution import StepDistribution, row_chunks
 from survlib.distribution.base import Floats, Rows
@@ -61,6 +61,8 @@ class IndividualCPS(SurvivalEstimator):
         fitted one in ``sklearn.frozen.FrozenEstimator`` to calibrate it on rows it has not seen.
     random_state
         Seeds the folds, the spreading of tied times, and the estimator if it has no seed.
+    n_jobs
+        Folds fitted at once, each in a process of its own; -1 for one a core.
 
     Attributes
     ----------
@@ -81,9 +83,12 @@ class IndividualCPS(SurvivalEstimator):
     array([[0.8, 0.5]])
     """
 
-    def __init__(self, estimator: Any, random_state: int | None = None) -> None:
+    def __init__(
+        self, estimator: Any, random_state: int | None = None, n_jobs: int | None = None
+    ) -> None:
         self.estimator = estimator
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def fit(
         self,
@@ -105,8 +110,7 @@ class IndividualCPS(SurvivalEstimator):
             self.folds_, self.estimators_ = np.zeros(len(frame), np.intp), [self.estimator]
         else:
             self.folds_ = deal_folds(outcome, groups, rng)
-            others = (self.folds_ != fold for fold in range(self.folds_.max() + 1))
-            self.estimators_ = [fit_copy(self.estimator, frame[o], y[o], rng) for o in others]
+            self.estimators_ = fit_folds(self.estimator, frame, y, self.folds_, rng, self.n_jobs)
         for fold, model in enumerate(self.estimators_):
             table[self.folds_ == fold] = self._raw_table(model, frame[self.folds_ == fold])
 

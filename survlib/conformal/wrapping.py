@@ -1,5 +1,6 @@
 """Fitting the model that a conformal system wraps, on rows kept apart from its calibration."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.parallel import Parallel, delayed
 
 from survlib.covariates import Covariates
 from survlib.distribution.base import Rows
@@ -35,26 +37,24 @@ def require_curves(estimator: Any, who: str) -> None:
         )
 
 
-def fit_copy(estimator: Any, X: pd.DataFrame, y: Target, rng: np.random.Generator) -> Any:
-    """Fit a clone, seeded from ``rng`` wherever it has no seed of its own.
+def fit_folds(
+    estimator: Any,
+    X: pd.DataFrame,
+    y: Target,
+    folds: Rows,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> list[Any]:
+    """One fitted copy per fold, ``n_jobs`` at a time; number k does not see fold k."""
+    others = (folds != fold for fold in range(folds.max() + 1))
+    return in_parallel(_fit, ((_seeded(estimator, rng), X[o], y[o]) for o in others), n_jobs)
 
-    A regressor learns the observed times. Other libraries' models get the table as a numeric
-    matrix, unless they come in a Pipeline, which is then trusted to prepare it.
-    """
-    model = clone(estimator)
-    unseeded = [
-        name
-        for name, value in model.get_params().items()
-        if name.split("__")[-1] == "random_state" and value is None
-    ]
-    model.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
-    final = final_step(model)
-    searched = model.estimator if hasattr(model, "refit") else model
-    if not isinstance(searched, Pipeline | SurvivalEstimator):
-        model = make_pipeline(Covariates(), model)
-    # scikit-survival's IPCRidge calls itself a regressor, but takes a censored target.
-    on_times = is_regressor(final) and not hasattr(final, "_predict_risk_score")
-    return model.fit(X, y["time"] if on_times else y)
+
+def in_parallel(function: Callable, calls: Iterable[tuple], n_jobs: int | None) -> list[Any]:
+    """``function`` of each tuple of arguments, holding only those of the running calls."""
+    # Without max_nbytes, joblib would copy the rows to files that a killed run leaves behind.
+    pool = Parallel(n_jobs, pre_dispatch="n_jobs", batch_size=1, max_nbytes=None)
+    return pool(delayed(function)(*arguments) for arguments in calls)
 
 
 def fit_and_hold_out(
@@ -82,4 +82,30 @@ def fit_and_hold_out(
     if not len(calibration):
         raise ValueError("One row cannot both train a model and calibrate it.")
     y = target(outcome.time[train], outcome.event[train])
-    return fit_copy(estimator, X.iloc[train], y, rng), calibration
+    return _fit(_seeded(estimator, rng), X.iloc[train], y), calibration
+
+
+def _seeded(estimator: Any, rng: np.random.Generator) -> Any:
+    """A clone, seeded from ``rng`` wherever it has no seed of its own."""
+    model = clone(estimator)
+    unseeded = [
+        name
+        for name, value in model.get_params().items()
+        if name.split("__")[-1] == "random_state" and value is None
+    ]
+    return model.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
+
+
+def _fit(model: Any, X: pd.DataFrame, y: Target) -> Any:
+    """Fit a survival model to the target, or a regressor to the observed times.
+
+    Other libraries' models get the table as a numeric matrix, unless they come in a Pipeline,
+    which is then trusted to prepare it.
+    """
+    final = final_step(model)
+    searched = model.estimator if hasattr(model, "refit") else model
+    if not isinstance(searched, Pipeline | SurvivalEstimator):
+        model = make_pipeline(Covariates(), model)
+    # scikit-survival's IPCRidge calls itself a regressor, but takes a censored target.
+    on_times = is_regressor(final) and not hasattr(final, "_predict_risk_score")
+    return model.fit(X, y["time"] if on_times else y)

@@ -114,8 +114,8 @@ class Spelling:
 
 
 def spread(column: pd.Series) -> pd.Series:
-    """At most 20,000 evenly spaced cells: enough to tell what a column is, whatever its length."""
-    return column.iloc[:: 1 + len(column) // 20_000]
+    """At most 2,000 evenly spaced cells: enough to tell what a column is, whatever its length."""
+    return column.iloc[:: 1 + len(column) // 2_000]
 
 
 def without_zero_fraction(codes: pd.Series) -> pd.Series:
@@ -134,7 +134,10 @@ def looks_like_dates(column: pd.Series) -> bool:
 def shared_unit(column: pd.Series) -> str:
     """The currency, per cent sign or unit beside nearly every number, if there is one."""
     text = as_text(column.dropna().head(1000))
-    parts = text[~text.str.lower().isin(BLANKS)].str.extract(UNIT)
+    text = text[~text.str.lower().isin(BLANKS)]
+    if not text.str.contains(r"[^\d.,+-]").any():  # far quicker than what follows
+        return ""
+    parts = text.str.extract(UNIT)
     units = parts.iloc[:, 0].fillna("") + parts.iloc[:, 1].fillna("")
     shares = units.value_counts(normalize=True)
     return shares.index[0] if len(shares) and shares.iloc[0] >= 0.9 else ""
