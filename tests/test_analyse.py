@@ -15,6 +15,7 @@ from sksurv.datasets import load_flchain
 from survlib import KaplanMeier, lesson, runner, target
 from survlib.__main__ import main
 from survlib.analysis import report, validation
+from survlib.analysis.columns import DATES
 from survlib.analysis.cox import hazard_ratios
 from survlib.analysis.leaks import find_leaks
 from survlib.analysis.predictions import BEYOND, prediction_table, write_predictions
@@ -48,6 +49,8 @@ LEAKS = {
     "days to failure": np.where(EVENT, TIME, 0),
     "lasted a year": 1.0 * (TIME > 365),
     "band of time": pd.Categorical((TIME // 500).astype(str)),
+    "services": 1.0 * np.random.default_rng(1).poisson(TIME / 60),
+    "days to first repair": np.where(NOISE < 0.4, TIME, np.round(TIME * NOISE[::-1] ** 3)),
 }
 
 
@@ -56,9 +59,32 @@ def test_each_kind_of_leak_is_found_and_nothing_else(name):
     assert list(find_leaks(X.assign(**{name: LEAKS[name]}), Y)) == [name]
 
 
-def test_two_columns_that_give_the_time_between_them():
-    ages = X.assign(first=40 + 40 * NOISE, last=40 + 40 * NOISE + TIME / 365)
-    assert set(find_leaks(ages, Y)) == {"first", "last"}
+@pytest.mark.parametrize("blanks", [0, 0.3])
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        (40 + 40 * NOISE, 40 + 40 * NOISE + TIME / 365),
+        (100**NOISE, 100**NOISE * TIME / 30),
+        (100**NOISE, 100**NOISE / TIME),
+    ],
+    ids=["ages", "monthly and total charges", "cost and cost a day"],
+)
+def test_two_columns_that_give_the_time_between_them(first, last, blanks):
+    both = X.assign(first=first, last=np.where(NOISE[::-1] < blanks, np.nan, last))
+    assert set(find_leaks(both, Y)) == {"first", "last"}
+
+
+def test_strong_prognosis_is_no_leak():
+    rng = np.random.default_rng(0)
+    stress, size = rng.lognormal(size=(2, 400))
+    fatigue = target(size**2 / stress**3 * rng.weibull(10, 400), np.ones(400))
+    assert find_leaks(pd.DataFrame({"stress": stress, "size": size}), fatigue) == {}
+    life, end = stress * rng.weibull(3, 400), rng.uniform(0, 4, 400)
+    worn = target(np.minimum(life, end), life <= end)
+    assert find_leaks(pd.DataFrame({"strength": stress, "enrolled": -end}), worn) == {}
+    term = rng.choice([12.0, 24, 36], 400)
+    contracts = target(np.where(NOISE < 0.5, term, rng.integers(1, 60, 400)), EVENT)
+    assert find_leaks(pd.DataFrame({"term": term}), contracts) == {}
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -84,6 +110,29 @@ def test_identifiers_and_dates_are_not_covariates(tmp_path):
     )
     repeated = study_of(pd.concat([TABLE] * 2).drop(columns="pump"), tmp_path, id=None)
     assert any("400 rows repeat" in caution for caution in repeated.cautions)
+
+
+def test_dates_are_left_out_however_they_are_written(tmp_path):
+    seen = pd.to_datetime(TABLE["installed"])
+    days = (seen - pd.Timestamp(0)).dt.days
+    spellings = ["%Y%m%d", "%Y-%m", "%m/%Y", "%b %Y", "%b-%y", "%A, %d %B %Y", "%a %b %d %Y"]
+    dates = {spelling: seen.dt.strftime(spelling) for spelling in spellings}
+    dates |= {"excel": days + 25_569.5, "unix": days * 86_400, "ms": days * 86_400_000}
+    honest = {"pay": 20_000 + 60_000 * NOISE, "lot": np.where(NOISE < 0.5, "Lot-17", "Mark 12")}
+    study = study_of(TABLE.assign(**dates, **honest), tmp_path)
+    assert set(study.left_out.index[study.left_out == DATES]) == {"installed", *dates}
+
+
+@pytest.mark.parametrize("name", ["Patient", "customerid", "Account No.", "id_subject", "USUBJID"])
+def test_repeated_subjects_are_never_split_unasked(tmp_path, name):
+    table = TABLE.assign(**{name: np.arange(400) // 2 * 7})
+    with pytest.raises(ValueError, match="give it to --id"):
+        study_of(table, tmp_path, id=None)
+
+
+def test_the_labels_of_filtered_rows_are_not_a_covariate(tmp_path):
+    TABLE[NOISE < 0.3].to_csv(tmp_path / "table.csv")
+    assert "row number" in read_study(tmp_path / "table.csv", **DAYS).left_out["column 1"]
 
 
 @pytest.mark.parametrize("design", ["ties", "entry", "repeated subjects"])

@@ -4,6 +4,7 @@ import pickle
 import random
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -124,3 +125,16 @@ def test_a_row_of_no_weight_is_left_out_of_the_flow():
     )
     with pytest.raises(ValueError, match="sample_weight must not be negative, but row 0"):
         clone(FLOW).fit(X, Y, weight - 1)
+
+
+def test_flows_fitted_in_threads_repeat_and_leave_global_random_state_alone():
+    X, y = np.arange(60.0)[:, None], target(np.arange(1, 61), np.ones(60))
+
+    def risk(seed):
+        return SurvivalFlow(max_steps=10, random_state=seed).fit(X, y).predict(X)
+
+    before = torch.get_rng_state()
+    with ThreadPoolExecutor(3) as pool:
+        together = list(pool.map(risk, range(6)))
+    assert np.array_equal(together, list(map(risk, range(6))))
+    assert torch.equal(before, torch.get_rng_state())

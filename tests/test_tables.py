@@ -83,6 +83,15 @@ FORMS = {
     "units": TABLE.assign(
         load=TABLE["load"].map("{} %".format), cost=TABLE["cost"].map("${}".format)
     ),
+    "signed money": TABLE.assign(
+        cost=TABLE["cost"].map("US${:,}".format).str.replace("US$-", "-US$")
+    ),
+    "spaced money": TABLE.assign(
+        cost=TABLE["cost"].map("{:,}\u00a0€".format).str.translate(str.maketrans(",.", " ,"))
+    ).to_csv(index=False, sep=";", decimal=","),
+    "units with powers": TABLE.assign(load=TABLE["load"].map("{} kg/m2".format)),
+    "spreadsheet errors": TABLE.to_csv(index=False, na_rep="#DIV/0!"),
+    "full stops": TABLE.assign(failed=TABLE["failed"].map({1: "Yes.", 0: "no"})),
     "label case": edited("seal", 1, TABLE["seal"][1].upper() + " "),
 }
 
@@ -94,7 +103,8 @@ def test_text_files_as_people_save_them(read, form):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%d-%b-%Y", "%B %d, %Y", "%Y%m%d"],
+    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%d-%b-%Y", "%B %d, %Y", "%Y%m%d"]
+    + ["%b %d %Y", "%d/%b/%Y", "%d-%B-%Y"],
 )
 def test_dates_in_place_of_a_duration(read, spelling):
     assert_is_the_table(read(spelled(spelling), DATES))
@@ -116,6 +126,31 @@ def test_a_subscription_list_has_no_end_date_while_it_runs(read):
     with pytest.raises(ValueError, match="is blank.*--as-of"):
         read(table, DATES, event="ended")
     assert_is_the_table(read(table, DATES, event="ended", as_of="2024-12-31"))
+
+
+@pytest.mark.parametrize("never", ["2099-12-31", "9999-12-31", "2100-01-01 00:00"])
+def test_a_placeholder_for_never_is_not_an_end_date(read, never):
+    table = TABLE.assign(ended=TABLE["ended"].where(TABLE["failed"] == 1, never))
+    with pytest.raises(ValueError, match=f"real dates, but row .* has '{never}'.*--as-of"):
+        read(table, DATES)
+    assert_is_the_table(read(table, DATES, as_of="2024-12-31"))
+    assert_is_the_table(
+        read(table.drop(columns="failed"), DATES, event="ended", as_of="2024-12-31")
+    )
+
+
+def test_nothing_after_the_export_date_counts(read):
+    ends = ["2020-01-05", "2020-01-11 18:00", "2020-01-12", "", "2020-03-01"]
+    table = TABLE.assign(installed="2020-01-01", ended=ends * 8, failed=[1, 1, 1, 0, 0] * 8)
+    study = read(table, DATES, as_of="2020-01-11")
+    assert study.y[:5].tolist() == [(True, 4), (True, 10.75), *[(False, 10)] * 3]
+    assert "16 rows, 8 of them with an event" in study.cautions[0]
+
+
+def test_times_that_are_hard_to_believe_are_pointed_out(read):
+    assert "row 5 has 999999" in "".join(read(edited("days", 3, 999_999)).cautions)
+    assert "could be dates" in "".join(read(TABLE.assign(days=TABLE["days"] + 43_000)).cautions)
+    assert len(read(TABLE).cautions) == 1  # that its events are few
 
 
 def test_entry_as_a_time_or_a_date(read):
@@ -191,6 +226,7 @@ REFUSED = [
     (edited("vibration", 3, "1,5"), {}, "row 5 has '1,5'"),
     (edited("ended", 3, "2001-01-01"), {**DATES, "time": None}, "not precede 'installed'.*row 5"),
     (edited("ended", 3, "today"), {**DATES, "time": None}, "row 5 has 'today'"),
+    (edited("installed", 3, "1900-01-01"), {**DATES, "time": None}, "real dates, but row 5"),
     (TABLE, {"time": "ended"}, "holds dates.*--start"),
     (TABLE.assign(seen=9999), {"entry": "seen"}, "'seen'.*row 2"),
     (TABLE, {"time": "dayz"}, "Did you mean 'days'"),

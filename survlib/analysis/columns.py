@@ -7,11 +7,19 @@ import numpy as np
 import pandas as pd
 
 from survlib.covariates import MAX_CATEGORIES
-from survlib.datasets.cells import Spelling, looks_like_dates, refuse, spread
+from survlib.datasets.cells import Spelling, counts_dates, looks_like_dates, refuse, spread
 from survlib.datasets.tables import as_text
 
-ID_NAME = r"(?i:(^|[\W_])(id|uuid|mrn|subjid|patid|pid)$)|[a-z]I[dD]$"
+SUBJECT = "patient|subject|participant|person|customer|client|user|member|account|serial|device"
+ID_NAME = (
+    r"(?i:(^|[\W_])(id|uuid|mrn|u?subjid|patid|pid)$"
+    rf"|^(id|({SUBJECT})[\W_]*(id)?)[\W_]*(no|nr|num|number|code|key)?\W*$"
+    rf"|^id[\W_]*({SUBJECT})$)|[a-z]I[dD]$"
+)
+#: What pandas, R and our reader call a table's row labels.
+INDEX_NAME = r"(?i)column 1|unnamed: 0|index|row.?(names?|no|number)?"
 IDENTIFIER = "it looks like an identifier"
+DATES = "it looks like dates, which often give the outcome away"
 
 
 def kind_of(column: pd.Series, spelling: Spelling) -> str:
@@ -66,8 +74,19 @@ def useless(values: pd.Series) -> str:
     if isinstance(values.dtype, pd.CategoricalDtype):
         return "it looks like names or free text" if distinct > max(10, filled / 2) else ""
     steps = np.diff(np.sort(values))
-    counter = (steps >= 1).all() and (steps % 1 == 0).all() and np.mean(steps == 1) >= 0.75
-    return "it looks like a row number" if counter and filled >= 10 else ""
+    counter = filled >= 10 and (steps >= 1).all() and (steps % 1 == 0).all()
+    if counter and (np.mean(steps == 1) >= 0.75 or re.fullmatch(INDEX_NAME, str(values.name))):
+        return "it looks like a row number"
+    return DATES if counts_dates(values) else ""
+
+
+def wild_value(values: pd.Series) -> str:
+    """Where a number lies twenty times as far from the median as any other; empty if none does."""
+    distance = (values - values.median()).abs().drop_duplicates().dropna()
+    if len(distance) <= 5 or distance.max() <= 20 * distance.nlargest(2).iloc[1]:
+        return ""
+    row = distance.idxmax()
+    return f"row {row} has {values[row]:g}, far from every other value"
 
 
 def describe(values: pd.Series) -> str:

@@ -61,8 +61,9 @@ def read_times(
     event: pd.Series,
     as_of: str | None,
     spelling: Spelling,
+    cautions: list[str],
 ) -> pd.DataFrame:
-    """Columns ``time`` and ``entry``, where ``roles`` names the columns that give them."""
+    """Column ``event``, and ``time`` and ``entry`` where ``roles`` names columns that give them."""
     columns = {role: cells[name] for role, name in roles.items() if role not in ("event", "id")}
     dated = [r for r in columns if r in ("start", "end") or looks_like_dates(columns[r])]
     if dated and "start" not in dated:
@@ -77,11 +78,20 @@ def read_times(
     if dated:
         dates = dict(zip(dated, spelling.dates([columns[role] for role in dated]), strict=True))
         if "end" in dates and as_of is not None:
-            dates["end"] = dates["end"].mask(dates["end"].isna() & ~event, _as_of(as_of))
+            closed = _as_of(as_of)
+            # Counting later events, when later survival went unrecorded, would bias every curve.
+            if (later := dates["end"] >= closed + pd.Timedelta(days=1)).any():
+                cautions.append(
+                    f"End dates after --as-of {as_of} count as censored on that day: "
+                    f"{later.sum():,} rows, {(later & event).sum():,} of them with an event."
+                )
+            dates["end"] = dates["end"].mask(later | (dates["end"].isna() & ~event), closed)
+            event = event & ~later
         for role in dated:
             hint = " If the row is still at risk, give the date of the export with --as-of."
             advice = MEND + hint * (role == "end" and as_of is None)
             refuse(columns[role], dates[role].isna(), "must hold dates", advice)
+            refuse(columns[role], _placeholder(dates[role]), "must hold real dates", advice)
             if role != "start":
                 days = (dates[role] - dates["start"]) / pd.Timedelta(days=1)
                 times["time" if role == "end" else role] = days
@@ -91,7 +101,7 @@ def read_times(
     for role, values in times.items():
         rule = "must not be negative" if role in columns else f"must not precede {roles['start']!r}"
         refuse(columns.get(role, columns.get("end")), values < 0, rule, MEND)
-    return times
+    return times.assign(event=event)
 
 
 def listing(counts: pd.Series) -> str:
@@ -101,10 +111,17 @@ def listing(counts: pd.Series) -> str:
 
 
 def _codes(column: pd.Series) -> pd.Series:
-    """Event codes, alike for "Dead" and "dead", and for 1, 1.0 and 1,0."""
+    """Event codes, alike for "Dead" and "dead.", and for 1, 1.0 and 1,0."""
     index, distinct = pd.factorize(as_text(column))
-    codes = without_zero_fraction(distinct.to_series().str.lower())
+    codes = without_zero_fraction(distinct.to_series().str.lower().str.removesuffix("."))
     return codes.iloc[index].set_axis(column.index)
+
+
+def _placeholder(dates: pd.Series) -> pd.Series:
+    """Rows with a date such as 1900-01-01 or 2099-12-31: a year's turn, decades from all others."""
+    year, turn = dates.dt.year, dates.dt.dayofyear.isin([1, 364, 365, 366])
+    only_years = dates[turn].nunique() > dates[~turn].nunique()
+    return turn & ~year.between(year[~turn].min() - 20, year[~turn].max() + 20) & (not only_years)
 
 
 def _as_of(text: str) -> pd.Timestamp:

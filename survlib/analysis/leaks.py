@@ -12,6 +12,9 @@ from survlib.outcome import Floats, Target
 MAX_ROWS = 20_000
 #: The share of the event indicator's variance, and the correlation with time, that are too much.
 EXPLAINED, CORRELATED = 0.8, 0.97
+#: Prognosis bears on when the event comes, not on when watching stops. So this lower correlation
+#: is too much if it holds both among the events and among the censored rows.
+ACCUMULATED = 0.85
 
 
 def find_leaks(X: pd.DataFrame, y: Target) -> dict[str, str]:
@@ -37,11 +40,15 @@ def find_leaks(X: pd.DataFrame, y: Target) -> dict[str, str]:
             leaks[name] = "it tells which rows had the event"
         elif any(_tells_time(column, y["event"], time) for time in clocks):
             leaks[name] = "it rises or falls with the time almost exactly"
-    numbers = X.drop(columns=list(leaks)).select_dtypes("number")
-    parts = _add_up_to(numbers.fillna(numbers.median()).fillna(0), at_risk)
-    for name in parts:
-        others = ", ".join(repr(other) for other in parts if other != name)
-        leaks[name] = f"together with {others or 'the other columns'} it gives the time"
+        elif _accumulates(column, y["event"], at_risk):
+            leaks[name] = "it follows the length of follow-up closely, in censored rows too"
+        elif _repeats_time(column, y["time"]):
+            leaks[name] = "it often equals the time, as a second outcome would"
+    for formula in (_add_up_to, _multiply_to):
+        parts = formula(X.drop(columns=list(leaks)).select_dtypes("number"), at_risk)
+        for name in parts:
+            others = ", ".join(repr(other) for other in parts if other != name)
+            leaks[name] = f"together with {others or 'the other columns'} it gives the time"
     return leaks
 
 
@@ -91,14 +98,52 @@ def _tells_time(column: pd.Series, event: np.ndarray, time: Floats) -> bool:
     return False
 
 
+def _accumulates(column: pd.Series, event: np.ndarray, time: Floats) -> bool:
+    """A total that grows for as long as the subject is followed: visits, mileage, payments."""
+    if column.dtype.kind != "f":
+        return False
+    pairs = pd.DataFrame({"value": column.to_numpy(), "time": time})
+    both = [
+        pairs[rows].corr("spearman", min_periods=30).loc["value", "time"]
+        for rows in (event, ~event)
+    ]
+    return bool(np.min(both) >= ACCUMULATED or np.max(both) <= -ACCUMULATED)
+
+
+def _repeats_time(column: pd.Series, time: Floats) -> bool:
+    """The time to another event, such as relapse, which ends with follow-up if none came."""
+    if column.dtype.kind != "f":
+        return False
+    same = column.to_numpy() == time
+    # A few shared values are no sign: contracts of 12 and 24 months do end at 12 and 24.
+    return same.mean() > 0.2 and len(np.unique(time[same])) >= 20
+
+
 def _add_up_to(numbers: pd.DataFrame, time: Floats) -> list[str]:
     """Columns of which the time is a weighted sum, such as the ages at start and at end."""
-    numbers = numbers.loc[:, numbers.std() > 0]
-    rows, columns = numbers.shape
-    if columns < 2 or rows < 3 * columns + 10 or np.ptp(time) == 0:
-        return []
-    x, t = ((a - a.mean(axis=0)) / a.std(axis=0) for a in (numbers.to_numpy(), time))
-    weights = np.linalg.lstsq(x, t)[0]
-    if ((t - x @ weights) ** 2).sum() / (rows - columns - 1) > 1 - CORRELATED**2:
-        return []
-    return list(numbers.columns[abs(weights) > abs(weights).max() / 4])
+    return list(_exact_weights(numbers, time).index)
+
+
+def _multiply_to(numbers: pd.DataFrame, time: Floats) -> list[str]:
+    """Columns whose product or ratio is the time, such as total and monthly charges."""
+    numbers, time = numbers[time > 0], time[time > 0]
+    powers = _exact_weights(np.log(numbers.where(numbers > 0)), np.log(time))
+    # Other powers may be a law of physics, as between stress and a metal's life.
+    return list(powers.index) if len(powers) > 1 and np.allclose(abs(powers), 1, 0.15) else []
+
+
+def _exact_weights(numbers: pd.DataFrame, goal: Floats) -> pd.Series:
+    """The main weights of a linear fit to ``goal``, if it is nearly exact where they are known."""
+    weights, used = pd.Series(dtype=float), numbers.columns[:0]
+    for _ in range(2):  # blanks blur the first fit, but it shows whose blanks to avoid
+        known = numbers[used].notna().all(axis=1).to_numpy()
+        x, t = numbers[known].fillna(numbers.median()), goal[known]
+        x = x.loc[:, x.std() > 0]
+        rows, columns = x.shape
+        if columns < 2 or rows < 3 * columns + 10 or np.ptp(t) == 0:
+            return weights
+        z, t = ((x - x.mean()) / x.std()).to_numpy(), t - t.mean()
+        fit = np.linalg.lstsq(z, t)[0]
+        used = x.columns[abs(fit) > abs(fit).max() / 4]
+    exact = ((t - z @ fit) ** 2).sum() / (rows - columns - 1) <= (1 - CORRELATED**2) * t.var()
+    return (fit / x.std())[used] if exact else weights

@@ -9,11 +9,20 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from survlib.analysis.columns import IDENTIFIER, describe, kind_of, read_column, respell, useless
+from survlib.analysis.columns import (
+    DATES,
+    IDENTIFIER,
+    describe,
+    kind_of,
+    read_column,
+    respell,
+    useless,
+    wild_value,
+)
 from survlib.analysis.follow_up import MEND, check_event_values, listing, read_events, read_times
 from survlib.analysis.leaks import find_leaks
 from survlib.analysis.options import Options
-from survlib.datasets.cells import Spelling, refuse, shared_unit
+from survlib.datasets.cells import Spelling, counts_dates, refuse, shared_unit
 from survlib.datasets.tables import as_text, find_column, has_column, read_table
 from survlib.outcome import Target, target
 
@@ -168,10 +177,10 @@ def _subjects(
     event = pd.Series(False, cells.index)
     if "event" in roles:
         event = read_events(cells[options.event], options, strict, cautions)
-    subjects = read_times(cells, roles, event, options.as_of, strict).assign(event=event)
+    subjects = read_times(cells, roles, event, options.as_of, strict, cautions)
     if "entry" in subjects and "time" in subjects:
         entry, time = subjects["entry"], subjects["time"]
-        bad = (entry > time) | (event & (entry == time) & (entry > 0))
+        bad = (entry > time) | (subjects["event"] & (entry == time) & (entry > 0))
         refuse(cells[roles["entry"]], bad, "must be before the end of follow-up", MEND)
     if "id" in roles:
         subjects["id"] = as_text(cells[options.id])
@@ -209,7 +218,7 @@ def _covariates(
     for name, column in cells.items():
         kind = "labels" if name in options.categorical else kind_of(column, spelling)
         if kind == "dates" and name not in options.keep:
-            account[name] = ("left out", "it holds dates, which often give the outcome away")
+            account[name] = ("left out", DATES)
             continue
         values = read_column(column, kind, spelling)
         if kind == "labels" and name not in options.categorical:
@@ -247,13 +256,18 @@ def _check(study: Study) -> None:
     if not study.subjects["time"][event].any() or study.subjects["time"].nunique() == 1:
         raise ValueError("Every event is at one time, so there is no curve to estimate.")
     for name, values in X.select_dtypes(float).items():
-        distance = (values - values.median()).abs().drop_duplicates().dropna()
-        if len(distance) > 5 and distance.max() > 20 * distance.nlargest(2).iloc[1]:
+        if wild := wild_value(values):
             study.cautions.append(
-                f"In {name!r}, row {distance.idxmax()} has {values[distance.idxmax()]:g}, far from "
-                "every other value. That distorts its hazard ratio, though not the flow. If it "
+                f"In {name!r}, {wild}. That distorts its hazard ratio, though not the flow. If it "
                 "is a code for a blank, name it after --missing."
             )
+    if wild := wild_value(study.subjects["time"]):
+        study.cautions.append(f"Among the times, {wild}. Check that it is no slip or code.")
+    if study.options.time and counts_dates(study.subjects["time"]):
+        study.cautions.append(
+            f"{study.options.time!r} is used as a duration, but its numbers could be dates. If so, "
+            "save them as dates, and give --start and --end in place of --time."
+        )
     if events < 50:
         study.cautions.append(f"Only {events} subjects had the event, so every estimate is rough.")
     if subjects < len(X):

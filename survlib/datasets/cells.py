@@ -10,12 +10,29 @@ import pandas as pd
 from survlib.datasets.tables import TEXT, as_text
 
 #: Words that mean "no value" in a column of numbers or dates.
-BLANKS = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "missing", "<na>", "\\n", ".", "-", "?")
+BLANKS = (
+    *("", "na", "n/a", "nan", "nat", "null", "missing", "<na>", "\\n", "--", *".-–—?"),
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+)
 TYPOGRAPHY = str.maketrans("０１２３４５６７８９．−\u00a0\u202f", "0123456789.-  ")
-UNIT = r"^([$€£¥])? ?[-+]?\d[\d.,]* ?([%$€£¥]|[^\W\d][^\d\s]*)?$"
-DATE = r"\d{1,4}([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3,9}[- ]?)\d{1,4}\b|[A-Za-z]{3,9} \d\d?,? \d{4}"
+CURRENCY = r"[A-Z]{0,2}[$€£¥₹]|(?:USD|EUR|GBP|CHF)\b"
+UNIT = (
+    rf"^[-+]?({CURRENCY})? ?[-+]?\d[\d.,]*(?:[ ']\d{{3}}[\d.,]*)*"
+    r" ?([%$€£¥₹]|(?:°|[^\W\d])[^\d\s]*(?:/c?m[23])?)?$"
+)
+MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|[eo]m?ber)?"
+#: How a date begins, readable or not: day, month and year in some order, or a month and a year.
+DATE = (
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:"
+    r"\d{1,4}(?:[-/.]\d\d?[-/.]|\.?[-/ ]?[a-z]{3,9}[-/ ]?)\d{1,4}\b|[a-z]{3,9}\.? \d\d?,? \d{4}"
+    rf"|(?:{MONTH}[-/ ]\d\d(?:\d\d)?|(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])|\d\d?/(?:19|20)\d\d)$)"
+)
 ISO = r"\d{4}([-/.]\d\d?[-/.]\d\d?|\d{4})([T ]|$)"
-NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+NAMED_MONTHS = [
+    spelling.replace("%b", month)
+    for spelling in ("%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y")
+    for month in ("%b", "%B")
+]
 CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -73,7 +90,8 @@ class Spelling:
         else:
             text = _plain(as_text(column)).mask(blank, "")
             if unit := shared_unit(text):
-                text = text.str.removeprefix(unit).str.removesuffix(unit).str.strip()
+                text = text.str.replace(rf"^([-+]?){re.escape(unit)} ?", r"\1", regex=True)
+                text = text.str.removesuffix(unit).str.strip()
             text = text.where(text.str.fullmatch(_number(self.decimal)), "nan")
             text = text.str.replace(f"[^0-9eEna+{self.decimal}-]", "", regex=True)
             values = text.str.replace(",", ".").astype("float64[pyarrow]").astype(float)
@@ -128,7 +146,24 @@ def looks_like_dates(column: pd.Series) -> bool:
     if column.dtype.kind in "biufm":
         return False
     text = as_text(column)
-    return bool(text.str.match(DATE).sum() > (~text.str.lower().isin(BLANKS)).sum() / 2)
+    return bool(text.str.match(DATE, case=False).sum() > (~text.str.lower().isin(BLANKS)).sum() / 2)
+
+
+def counts_dates(values: pd.Series) -> bool:
+    """Whether numbers are dates: as 20240131, or a spreadsheet's or Unix time in 1990 to 2040.
+
+    Examples
+    --------
+    >>> [counts_dates(pd.Series(range(start, start + 20))) for start in (45_000, 20_240_101, 60)]
+    [True, True, False]
+    """
+    values = values.dropna().drop_duplicates()
+    if len(values) < 10:
+        return False
+    if values.between(1900_01_01, 2100_01_01).all():
+        return bool(((values // 100 % 100).between(1, 12) & (values % 100).between(1, 31)).all())
+    since_1970 = (values - 25_569, values / 86_400, values / 86_400_000)
+    return any((days / 365.25).between(20, 70).all() for days in since_1970)
 
 
 def shared_unit(column: pd.Series) -> str:
@@ -137,7 +172,7 @@ def shared_unit(column: pd.Series) -> str:
     text = text[~text.str.lower().isin(BLANKS)]
     if not text.str.contains(r"[^\d.,+-]").any():  # far quicker than what follows
         return ""
-    parts = text.str.extract(UNIT)
+    parts = _plain(text).str.extract(UNIT)
     units = parts.iloc[:, 0].fillna("") + parts.iloc[:, 1].fillna("")
     shares = units.value_counts(normalize=True)
     return shares.index[0] if len(shares) and shares.iloc[0] >= 0.9 else ""
@@ -170,7 +205,9 @@ def _decimal_mark(cells: pd.DataFrame, usual: str | None) -> str:
         if column.dtype not in (object, TEXT):
             continue
         column = spread(column[as_text(column).str.contains("[.,]")])
-        text = _plain(as_text(column)).str.replace(r"^[$€£¥] ?|[^\d]+$", "", regex=True)
+        text = _plain(as_text(column)).str.replace(
+            rf"^[-+]?(?:{CURRENCY}) ?|[^\d]+(?:/c?m[23])?$", "", regex=True
+        )
         point, comma = (text.str.fullmatch(_number(mark)).astype(bool) for mark in ".,")
         votes["."] += (point & ~comma).sum()
         votes[","] += (comma & ~point).sum()
@@ -191,6 +228,8 @@ def _formats(order: str) -> list[str]:
 def _stamps(texts: pd.Index, formats: Sequence[str]) -> pd.Series:
     """Each text's moment in UTC: by these formats, with or without a clock, or else as ISO."""
     stamps = pd.Series(pd.NaT, texts, "datetime64[ns, UTC]")
+    # Databases write "never" as the year 9999, which is later than pandas can hold.
+    texts = texts.str.replace(r"\b9999\b", "2200", regex=True)
     iso = texts.str.match(ISO) & (len(formats) > 1)
     clocks = CLOCKS if "%M" not in formats[0] else [""]
     for spelling in (day + clock for clock in clocks for day in formats):

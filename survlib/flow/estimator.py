@@ -1,6 +1,7 @@
 """SurvivalFlow: the conditional flow as a scikit-learn estimator."""
 
 from itertools import islice
+from threading import Lock
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,9 @@ from survlib.flow.latent import LATENTS
 from survlib.flow.likelihood import observations
 from survlib.flow.training import batches, default_optimiser, hold_out, train
 from survlib.outcome import Target
+
+#: A fit borrows torch's generator and NumPy's thread limit, which all threads share.
+_ONE_FIT = Lock()
 
 
 class SurvivalFlow(SurvivalEstimator):
@@ -172,7 +176,7 @@ class SurvivalFlow(SurvivalEstimator):
         device = torch.device(self.device)
         devices = [] if device.type == "cpu" else [device]
         private_rng = torch.random.fork_rng(devices, device_type=device.type)
-        with private_rng, torch.enable_grad(), one_blas_thread():
+        with _ONE_FIT, private_rng, torch.enable_grad(), one_blas_thread():
             (torch if devices else torch.default_generator).manual_seed(int(rng.integers(2**63)))
             flow = assemble(self, x, rows, own).to(device)
             optimiser = default_optimiser(flow, len(x), self.learning_rate, not self.plain)
