@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import re
 import signal
 import sys
@@ -18,6 +19,8 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may not fit a console
     parser = argparse.ArgumentParser(prog="survlib", description="Individual survival curves.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, (_, _, summary) in COMMANDS.items():

@@ -2,7 +2,9 @@
 
 import base64
 import csv
+import io
 import re
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -244,6 +246,15 @@ def test_bad_input_is_refused_before_any_kernel_starts(tmp_path, capsys, monkeyp
         assert main([*start, *map(str, rest)]) == 2
         assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_name_that_the_console_cannot_show_is_escaped(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    monkeypatch.setattr(runner, "run_notebook", lambda *_, **__: None)
+    TABLE.rename(columns={"fault": "Störung"}).to_csv(tmp_path / "a.csv", index=False)
+    files = [str(tmp_path / "a.csv"), "--out", str(tmp_path)]
+    assert main(["analyse", *files, "--time", "days", "--event", "failed"]) == 0
+    assert rb"Left out 'St\xf6rung'" in sys.stdout.buffer.getvalue()
 
 
 def test_a_failed_run_leaves_earlier_results_whole(clone, tmp_path, capsys):

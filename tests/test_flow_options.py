@@ -58,6 +58,15 @@ def test_stage_losses_make_the_first_stage_a_model_of_its_own():
     assert first_stage(1.0) < 0.6 * first_stage(0.0)
 
 
+def test_a_stage_is_a_whole_distribution():
+    whole = fit(hierarchy="discrete").predict_distribution(X[:20])
+    first = whole.stage(1 / 3)[:3]
+    assert np.abs(first.sf(TIMES) - whole[:3].sf(TIMES)).max() > 0.05
+    np.testing.assert_allclose(first.cdf(first.quantile([0.1])), 0.1, atol=1e-6)
+    drawn = first.sample(5000, random_state=0)[:, :, None]
+    np.testing.assert_allclose((drawn > TIMES).mean(axis=1), first.sf(TIMES), atol=0.025)
+
+
 def test_continuous_gates_are_learned_and_scale_the_field():
     field = fit(hierarchy="continuous").flow_.field
     gates = field.hierarchy

@@ -75,9 +75,8 @@ def assemble(settings: Any, x: Tensor, rows: Tensor, own: Tensor) -> Conditional
     if settings.plain:
         return ConditionalFlow(encoder, network, None, field, engine, settings.latent)
 
-    network.layer(0)[
-        0
-    ].data *= 0.7  # smaller weights find weak signals sooner, larger ones curvature
+    # Smaller weights find weak signals sooner, larger ones curvature.
+    network.layer(0)[0].data *= 0.7
     skip = torch.zeros(members, outputs, inputs)
     if encoder is None:
         # The start is fitted on the logistic scale, which is about 1.7 times the normal.

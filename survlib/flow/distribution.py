@@ -1,8 +1,9 @@
 """A fitted flow's predictions: for each row, the mixture of its members' laws."""
 
-import copy
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -19,33 +20,29 @@ _FAR = 1e6  # on the clock, as good as infinite
 _CHUNK = 2**17  # points solved together, which bounds the memory
 
 
+@dataclass(eq=False, repr=False)
 class FlowDistribution(Distribution):
     """Smooth curves that extrapolate past the horizon like any parametric model's."""
 
-    def __init__(
-        self, flow: ConditionalFlow, conditions: Tensor, clock: Clock, horizon: float
-    ) -> None:
-        self.flow, self.conditions, self.clock, self.horizon = flow, conditions, clock, horizon
+    flow: ConditionalFlow
+    conditions: Tensor
+    clock: Clock
+    horizon: float
+    until: float = 1.0
 
     def stage(self, until: float, conditional: bool = True) -> "FlowDistribution":
         """The law that the flow has reached by s = ``until``; optionally, ignoring covariates."""
-        flow = copy.copy(self.flow)
-        flow.end = until
-        return FlowDistribution(
-            flow, self.conditions * conditional, self.clock, float(self.horizon)
-        )
+        return replace(self, conditions=self.conditions * conditional, until=until)
 
     def __len__(self) -> int:
         return self.conditions.shape[1]
 
     def _take(self, rows: np.ndarray) -> "FlowDistribution":
-        return FlowDistribution(
-            self.flow, self.conditions[:, rows], self.clock, float(self.horizon)
-        )
+        return replace(self, conditions=self.conditions[:, rows])
 
     def _sf(self, t: Floats) -> Floats:
         def survival(conditions: Tensor, t: Floats) -> Floats:
-            z, _ = self.flow.to_latent(conditions, self._read(t))
+            z, _ = self.flow.to_latent(conditions, self._read(t), self.until)
             return np.where(t < 0, 1.0, LATENTS[self.flow.latent].sf(z).mean(0).numpy())
 
         return self._by_chunks(survival, t)
@@ -60,7 +57,7 @@ class FlowDistribution(Distribution):
         def quantile(conditions: Tensor, level: Floats) -> Floats:
             inside = torch.from_numpy(level.clip(1e-300, 1 - 1e-15))
             z = LATENTS[self.flow.latent].isf(inside)
-            guess = self.flow.from_latent(conditions, z[None]).mean(0, keepdim=True)
+            guess = self.flow.from_latent(conditions, z[None], self.until).mean(0, keepdim=True)
             u = _solve(
                 self._log_odds, conditions, (torch.log1p(-inside) - inside.log())[None], guess
             )
@@ -80,9 +77,8 @@ class FlowDistribution(Distribution):
                 turn += (member == m) * (np.cumsum(member == m, axis=1) - 1)
             level = rng.random((members, rows, turn.max() + 1)).clip(1e-300)
             z = LATENTS[self.flow.latent].isf(torch.from_numpy(level))
-            u = _solve(
-                self.flow.to_latent, conditions, z, self.flow.from_latent(conditions, z), 1e-4
-            )
+            guess = self.flow.from_latent(conditions, z, self.until)
+            u = _solve(partial(self.flow.to_latent, until=self.until), conditions, z, guess, 1e-4)
             return self.clock.time(u.numpy()[member, row, turn])
 
         return self._by_chunks(draw, np.empty((1, size)), members=1)
@@ -98,7 +94,7 @@ class FlowDistribution(Distribution):
     def _mixture(self, conditions: Tensor, u: Tensor) -> tuple[Tensor, Tensor]:
         """The mixture's log survival and its hazard on the clock."""
         latent = LATENTS[self.flow.latent]
-        z, log_slope = self.flow.to_latent(conditions, u)
+        z, log_slope = self.flow.to_latent(conditions, u, self.until)
         log_sf = latent.log_sf(z)
         top = log_sf.amax(0)
         alive = (log_sf - top).exp()

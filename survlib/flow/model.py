@@ -33,7 +33,6 @@ class ConditionalFlow(nn.Module):
         self.encoder, self.network, self.field = encoder, network, field
         self.skip = None if skip is None else nn.Buffer(skip)
         self.engine, self.latent = engine, latent
-        self.end = 1.0
         self.width = sum(field.hierarchy.sizes) - field.hierarchy.shared + 3
 
     def conditions(self, x: Tensor) -> Tensor:
@@ -44,19 +43,18 @@ class ConditionalFlow(nn.Module):
             return nn.functional.pad(self.network(x), (0, 3))
         return self.network(x, self.skip)
 
-    def to_latent(self, conditions: Tensor, u: Tensor, until: float = 0.0) -> tuple[Tensor, Tensor]:
-        """The latent z of readings u, and log dz/du, by the flow up to ``until`` or its end."""
-        until = until or self.end
+    def to_latent(self, conditions: Tensor, u: Tensor, until: float = 1.0) -> tuple[Tensor, Tensor]:
+        """The latent z of readings u, and log dz/du, by the flow up to s = ``until``."""
         pi, before, log_scale, after = self._parts(conditions)
         z, log_slope = self.engine(
             self.field, pi, torch.addcmul(before, u, log_scale.exp()), until, 0
         )
         return z + after, log_slope + log_scale
 
-    def from_latent(self, conditions: Tensor, z: Tensor) -> Tensor:
+    def from_latent(self, conditions: Tensor, z: Tensor, until: float = 1.0) -> Tensor:
         """The inverse of ``to_latent``, to within the solver's error."""
         pi, before, log_scale, after = self._parts(conditions)
-        return (self.engine(self.field, pi, z - after, 0, self.end)[0] - before) / log_scale.exp()
+        return (self.engine(self.field, pi, z - after, 0, until)[0] - before) / log_scale.exp()
 
     def objective(self, x: Tensor, rows: Tensor) -> Tensor:
         """Each member's log-likelihood of its rows, plus any that the hierarchy adds."""
