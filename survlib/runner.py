@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import copy
+import logging
 import os
 import re
 import shutil
@@ -25,6 +26,9 @@ from survlib.lesson import packaged
 #: Figures go into the notebook, and no file in the working folder can shadow a worker's imports.
 KERNEL = {"MPLBACKEND": "module://matplotlib_inline.backend_inline", "PYTHONSAFEPATH": "1"}
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+
+# Papermill would also log a kernel that we stop as having died. NotebookFailed says what happened.
+logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
 class NotebookFailed(Exception):
@@ -150,7 +154,8 @@ def run_notebook(
             progress_bar=False,
             start_timeout=300,
             kernel_manager_class=_kernel_manager(ONE_THREAD if one_thread else {}, stop),
-            extra_arguments=["--InteractiveShellApp.ignore_cwd=True"],
+            # Jupyter interrupts a kernel to shut it down, which the kernel would log as an error.
+            extra_arguments=["--InteractiveShellApp.ignore_cwd=True", "--log-level=CRITICAL"],
             coalesce_streams=True,
             on_cell_execute=started,
         )

@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import re
+import subprocess
 import sys
 from xml.etree import ElementTree
 
@@ -76,6 +77,11 @@ def test_two_columns_that_give_the_time_between_them(first, last, blanks):
     assert set(find_leaks(both, Y)) == {"first", "last"}
 
 
+def test_a_total_goes_and_its_rate_stays():
+    charges = X.assign(monthly=6**NOISE, total=6**NOISE * TIME / 30)
+    assert find_leaks(charges, Y) == {"total": "together with 'monthly' it gives the time"}
+
+
 def test_strong_prognosis_is_no_leak():
     rng = np.random.default_rng(0)
     stress, size = rng.lognormal(size=(2, 400))
@@ -101,6 +107,13 @@ def test_flchain_loses_its_cause_of_death_unless_asked(tmp_path):
     assert list(study.left_out.index) == ["chapter"] and "'chapter'" in study.cautions[0]
     kept = study_of(table.head(2000), tmp_path, id=None, keep=["chapter"])
     assert "chapter" in kept.X and "used as asked" in kept.cautions[0]
+
+
+def test_the_honest_half_of_a_pair_is_kept_without_alarm(tmp_path):
+    ages = TABLE.assign(first=40 + 40 * NOISE, last=40 + 40 * NOISE + TIME / 365)
+    study = study_of(ages, tmp_path, keep=["first"])
+    assert "first" in study.X and "last" not in study.X
+    assert "used as asked" not in "".join(study.cautions)
 
 
 def test_identifiers_and_dates_are_not_covariates(tmp_path):
@@ -234,6 +247,16 @@ def test_with_late_entry_predictions_start_at_each_entry(tmp_path):
     )
 
 
+def test_only_the_last_of_a_subjects_spells_has_a_remaining_life(tmp_path):
+    table = TABLE.drop(columns="fault").assign(entry=0)
+    spells = [("a", 0, 5, 0), ("A", 5, 9, 0), ("b", 0, 5, 0), ("c", 5, 7, 1), ("c", 0, 5, 0)]
+    table.loc[:4, ["pump", "entry", "days", "failed"]] = spells
+    study = study_of(table, tmp_path, entry="entry")
+    d = KaplanMeier().fit(None, study.y).predict_distribution(study.X)
+    left = prediction_table(study, [500], d)["remaining_lower_bound_90"]
+    assert left[:5].notna().tolist() == [False, True, True, False, False]
+
+
 def test_bad_input_is_refused_before_any_kernel_starts(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(runner, "run_notebook", None)
     TABLE.to_csv(tmp_path / "predictions.csv", index=False)
@@ -265,6 +288,23 @@ def test_a_failed_run_leaves_earlier_results_whole(clone, tmp_path, capsys):
     assert main(["analyse", example, "--time", "days", "--event", "failed", "--out", "."]) == 1
     assert "ZeroDivisionError" in capsys.readouterr().err
     assert (tmp_path / "report.html").read_text() == "earlier"
+
+
+def test_an_interrupt_ends_the_run_in_two_lines(clone, tmp_path):
+    interrupt = "import os, time\nos.kill(os.getppid(), 15)\ntime.sleep(600)"
+    clone("10_slow", interrupt, parameters="file = None\noptions = {}")
+    script = (
+        "import pathlib, sys; from survlib import runner, __main__;"
+        "runner.packaged = pathlib.Path; sys.exit(__main__.main())"
+    )
+    options = ["--time", "days", "--event", "failed", "--out", "out"]
+    command = [sys.executable, "-c", script, "analyse", lesson.packaged("data") / "example.csv"]
+    run = subprocess.run([*command, *options], capture_output=True, text=True, timeout=300)
+    assert run.returncode == 1 and not list((tmp_path / "out").iterdir())
+    assert run.stderr.splitlines() == [
+        "survlib analyse: 10_slow, code cell 2 (import os, time): interrupted",
+        "Nothing in out was changed.",
+    ]
 
 
 @pytest.mark.parametrize("late", [False, True])

@@ -2,6 +2,8 @@
 
 import argparse
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -45,14 +47,21 @@ def run(args: argparse.Namespace) -> int:
         print(f"Left out {name!r}: {why}.")
     cautions = study.cautions
     del study  # The kernel reads the file again, and should have the memory.
-    status = _run_notebook(args.file, options, args.out)
-    if status == 0:
+    stop = threading.Event()
+    # Ctrl-C does not reach another thread, so it cannot cut the publishing short.
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(_run_notebook, args.file, options, args.out, stop)
+        try:
+            job.result()
+        except KeyboardInterrupt:
+            stop.set()
+    if (status := job.result()) == 0:
         print(*(f"Caution: {caution}\n" for caution in cautions), sep="", end="")
         print(f"Wrote {' and '.join(str(args.out / name) for name in WRITTEN)}.")
     return status
 
 
-def _run_notebook(file: str, options: dict[str, Any], out: Path) -> int:
+def _run_notebook(file: str, options: dict[str, Any], out: Path, stop: threading.Event) -> int:
     from tqdm import tqdm
 
     from survlib import runner
@@ -65,7 +74,9 @@ def _run_notebook(file: str, options: dict[str, Any], out: Path) -> int:
             tqdm(desc="Analysing", total=steps, unit="step", leave=False, disable=None) as bar,
         ):
             parameters = {"file": file, "options": options}
-            runner.run_notebook(path, staging, parameters, one_thread=True, on_cell=bar.update)
+            runner.run_notebook(
+                path, staging, parameters, one_thread=True, on_cell=bar.update, stop=stop
+            )
             runner.publish(staging, out)
     except OSError as error:
         return _fail(f"cannot write to {out}: {error.strerror}.", 2)

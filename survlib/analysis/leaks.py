@@ -40,13 +40,15 @@ def find_leaks(X: pd.DataFrame, y: Target) -> dict[str, str]:
             leaks[name] = "it tells which rows had the event"
         elif any(_tells_time(column, y["event"], time) for time in clocks):
             leaks[name] = "it rises or falls with the time almost exactly"
-        elif _accumulates(column, y["event"], at_risk):
+        elif abs(_growth(column, y["event"], at_risk)) >= ACCUMULATED:
             leaks[name] = "it follows the length of follow-up closely, in censored rows too"
         elif _repeats_time(column, y["time"]):
             leaks[name] = "it often equals the time, as a second outcome would"
     for formula in (_add_up_to, _multiply_to):
         parts = formula(X.drop(columns=list(leaks)).select_dtypes("number"), at_risk)
-        for name in parts:
+        # Of a total and its rate, the one that grows with follow-up came later.
+        totals = [name for name in parts if _growth(X[name], y["event"], at_risk) > 0.6]
+        for name in totals if formula is _multiply_to and len(totals) == 1 else parts:
             others = ", ".join(repr(other) for other in parts if other != name)
             leaks[name] = f"together with {others or 'the other columns'} it gives the time"
     return leaks
@@ -98,16 +100,16 @@ def _tells_time(column: pd.Series, event: np.ndarray, time: Floats) -> bool:
     return False
 
 
-def _accumulates(column: pd.Series, event: np.ndarray, time: Floats) -> bool:
-    """A total that grows for as long as the subject is followed: visits, mileage, payments."""
+def _growth(column: pd.Series, event: np.ndarray, time: Floats) -> float:
+    """The rank correlation with the time that holds both among events and among censored rows.
+
+    It is high for a total that grows while the subject is followed: visits, mileage, payments.
+    """
     if column.dtype.kind != "f":
-        return False
+        return 0.0
     pairs = pd.DataFrame({"value": column.to_numpy(), "time": time})
-    both = [
-        pairs[rows].corr("spearman", min_periods=30).loc["value", "time"]
-        for rows in (event, ~event)
-    ]
-    return bool(np.min(both) >= ACCUMULATED or np.max(both) <= -ACCUMULATED)
+    both = [pairs[rows].corr("spearman", min_periods=30).iloc[0, 1] for rows in (event, ~event)]
+    return min(both, key=abs) if both[0] * both[1] > 0 else 0.0
 
 
 def _repeats_time(column: pd.Series, time: Floats) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from survlib.analysis.study import Study
+from survlib.analysis.study import Study, subject_numbers
 from survlib.distribution import Distribution, row_chunks
 from survlib.outcome import Floats
 
@@ -42,6 +42,7 @@ def prediction_table(
             entry = subjects.reindex(columns=["entry"])["entry"].fillna(0)
             entry = entry.clip(lower=study.subjects["entry"].min())
             curves = curves.given_survival(entry.where(entry > 0, -1))
+        subjects = subjects.assign(at_risk=_still_at_risk(subjects))
         chunks = row_chunks(len(X), 16)
         table = pd.concat(_predict(curves[rows], subjects.iloc[rows], times) for rows in chunks)
         table.insert(0, "source", source)
@@ -74,6 +75,15 @@ def write_predictions(table: pd.DataFrame, path: Path) -> None:
             part.to_csv(file, header=rows.start == 0 and list(header), index=False)
 
 
+def _still_at_risk(subjects: pd.DataFrame) -> pd.Series:
+    """Censored rows, unless another row of the same subject enters where they end."""
+    rows = subjects.reindex(columns=["entry", "time"]).assign(id=subject_numbers(subjects))
+    later = rows[rows["entry"] < rows["time"]]
+    ends = pd.MultiIndex.from_frame(rows[["id", "time"]])
+    continued = ends.isin(pd.MultiIndex.from_frame(later[["id", "entry"]]))
+    return ~subjects["event"] & rows["time"].notna() & ~continued
+
+
 def _predict(d: Distribution, subjects: pd.DataFrame, times: Sequence[float]) -> pd.DataFrame:
     horizon = np.broadcast_to(d.horizon, len(d))
 
@@ -86,12 +96,11 @@ def _predict(d: Distribution, subjects: pd.DataFrame, times: Sequence[float]) ->
         **{f"lower_bound_{c}": d.lower_bound(c / 100) for c in CONFIDENCES},
     }
     columns |= {name: supported(end, end) for name, end in ends.items()}
-    at_risk = ~subjects["event"] & subjects.reindex(columns=["time"])["time"].notna()
     now = subjects.reindex(columns=["time"])["time"].fillna(0).to_numpy()
     later = d.given_survival(now)
     for name, end in {"median": later.median(), "lower_bound_90": later.lower_bound(0.9)}.items():
         left = np.where(now < horizon, supported(end - now, end), np.inf)
-        columns[f"remaining_{name}"] = np.where(at_risk, left, np.nan)
+        columns[f"remaining_{name}"] = np.where(subjects["at_risk"], left, np.nan)
     return pd.DataFrame(columns, subjects.index)
 
 

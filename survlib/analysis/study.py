@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from survlib.analysis.checks import check_study, leave_out_leaks
 from survlib.analysis.columns import (
     DATES,
     IDENTIFIER,
@@ -17,17 +18,14 @@ from survlib.analysis.columns import (
     read_column,
     respell,
     useless,
-    wild_value,
 )
 from survlib.analysis.follow_up import MEND, check_event_values, listing, read_events, read_times
-from survlib.analysis.leaks import find_leaks
 from survlib.analysis.options import Options
-from survlib.datasets.cells import Spelling, counts_dates, refuse, shared_unit
+from survlib.datasets.cells import Spelling, refuse, shared_unit
 from survlib.datasets.tables import as_text, find_column, has_column, read_table
 from survlib.outcome import Target, target
 
 ROLES = ("time", "start", "end", "event", "entry", "id")
-MIN_ROWS, MIN_EVENTS = 10, 3
 #: For each covariate, its kind and the unit written in its cells.
 Kinds: TypeAlias = dict[str, tuple[str, str]]
 
@@ -71,12 +69,8 @@ class Study:
 
     @property
     def groups(self) -> np.ndarray:
-        """A number for each subject. Rows without an id are subjects of their own."""
-        own = np.arange(len(self.X))
-        if "id" not in self.subjects:
-            return own
-        ids = self.subjects["id"].str.lower()
-        return np.where(ids == "", -1 - own, pd.factorize(ids)[0])
+        """Each row's subject, as a number."""
+        return subject_numbers(self.subjects)
 
     @property
     def left_out(self) -> pd.Series:
@@ -89,6 +83,15 @@ class Study:
         return self.options.unit or (
             f"units of {self.options.time}" if self.options.time else "days"
         )
+
+
+def subject_numbers(subjects: pd.DataFrame) -> np.ndarray:
+    """A number for each subject. Rows without an id are subjects of their own."""
+    own = np.arange(len(subjects))
+    if "id" not in subjects:
+        return own
+    ids = subjects["id"].str.lower()
+    return np.where(ids == "", -1 - own, pd.factorize(ids)[0])
 
 
 def read_study(file: str | Path, **given: Any) -> Study:
@@ -108,20 +111,11 @@ def read_study(file: str | Path, **given: Any) -> Study:
         others = cells.drop(columns=[*options.drop, *roles.values()])
         X, kinds = _covariates(others, options, spelling, account, notes)
         study = Study(Path(file).name, options, subjects, X, pd.DataFrame(), notes, cautions)
-        for name, how in find_leaks(X, study.y).items():
-            if name in options.keep:
-                cautions.append(f"{name!r} is used as asked, although {how}.")
-            else:
-                account[name] = ("left out", f"gives the outcome away: {how}")
-                del study.X[name]
-                cautions.append(
-                    f"{name!r} was left out because it gives the outcome away: {how}. If it is "
-                    "really known at the start, name it after --keep."
-                )
+        leave_out_leaks(study, account)
         study.columns = pd.DataFrame(account, ["use", "details"]).T.loc[cells.columns]
         study.columns["blanks"] = X.isna().sum().map("{:,}".format)
         study.columns = study.columns.fillna("").rename_axis("column")
-        _check(study)
+        check_study(study)
     if options.predict is not None:
         with _naming(options.predict):
             _read_new(study, kinds, spelling.decimal)
@@ -242,56 +236,6 @@ def _covariates(
         X[name], kinds[name] = values, (kind, unit)
         account[name] = (f"covariate ({kind})", describe(values))
     return pd.DataFrame(X, index=cells.index), kinds
-
-
-def _check(study: Study) -> None:
-    """Refuse a table that cannot be cross-validated, and note what weakens one that can."""
-    X, groups, event = study.X, study.groups, study.subjects["event"].to_numpy()
-    subjects, events = len(np.unique(groups)), len(np.unique(groups[event]))
-    if subjects < MIN_ROWS or events < MIN_EVENTS:
-        raise ValueError(
-            f"Cross-validation needs {MIN_ROWS} subjects and {MIN_EVENTS} with an event, but there "
-            f"are {subjects} and {events}. survlib.KaplanMeier works with fewer."
-        )
-    if not study.subjects["time"][event].any() or study.subjects["time"].nunique() == 1:
-        raise ValueError("Every event is at one time, so there is no curve to estimate.")
-    for name, values in X.select_dtypes(float).items():
-        if wild := wild_value(values):
-            study.cautions.append(
-                f"In {name!r}, {wild}. That distorts its hazard ratio, though not the flow. If it "
-                "is a code for a blank, name it after --missing."
-            )
-    if wild := wild_value(study.subjects["time"]):
-        study.cautions.append(f"Among the times, {wild}. Check that it is no slip or code.")
-    if study.options.time and counts_dates(study.subjects["time"]):
-        study.cautions.append(
-            f"{study.options.time!r} is used as a duration, but its numbers could be dates. If so, "
-            "save them as dates, and give --start and --end in place of --time."
-        )
-    if events < 50:
-        study.cautions.append(f"Only {events} subjects had the event, so every estimate is rough.")
-    if subjects < len(X):
-        study.notes.append("Some subjects have several rows. Each subject stays in one fold.")
-    elif study.options.id is None:
-        copies = X.assign(**{" time": study.subjects["time"]}).duplicated().sum()
-        # Where the covariates alone repeat far more often, chance explains the copies.
-        if copies > max(len(X) / 20, X.duplicated().sum() / 2):
-            study.cautions.append(
-                f"{copies:,} rows repeat another's covariates and time. If they are the same "
-                "subjects, the scores are too good: name the subjects' column with --id."
-            )
-    if study.late_entry:
-        study.cautions.append(
-            "With entry times, the curves are not recalibrated, and only the models and scores "
-            "that allow for late entry are shown. Each prediction is for a subject known to "
-            "have been event-free at their entry."
-        )
-    if not X.shape[1]:
-        raise ValueError(
-            "No covariate is left to predict from: "
-            + ("; ".join(f"{n!r} ({why})" for n, why in study.left_out.items()) or "none exists")
-            + ". To use one, name it after --keep. For one curve, use survlib.KaplanMeier."
-        )
 
 
 def _read_new(study: Study, kinds: Kinds, decimal: str) -> None:

@@ -10,11 +10,12 @@ from sklearn.inspection import permutation_importance
 
 from survlib import metrics
 from survlib.conformal import individual
-from survlib.conformal.wrapping import fit_folds, in_parallel
+from survlib.conformal.wrapping import fit_folds
 from survlib.covariates import MAX_CATEGORIES
 from survlib.distribution import Distribution, StepDistribution
 from survlib.distribution.base import Floats, Rows
 from survlib.outcome import Target, check_target
+from survlib.parallel import in_parallel
 
 MAX_CELLS, MAX_SHUFFLED = 2**22, 40
 #: Starting processes repays its few seconds from this many rows on.

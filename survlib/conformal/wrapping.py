@@ -1,6 +1,5 @@
 """Fitting the model that a conformal system wraps, on rows kept apart from its calibration."""
 
-from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -8,12 +7,12 @@ import pandas as pd
 from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils.parallel import Parallel, delayed
 
 from survlib.covariates import Covariates
 from survlib.distribution.base import Rows
 from survlib.estimator import SurvivalEstimator
 from survlib.outcome import Outcome, Target, target
+from survlib.parallel import in_parallel
 
 
 def final_step(model: Any) -> Any:
@@ -48,13 +47,6 @@ def fit_folds(
     """One fitted copy per fold, ``n_jobs`` at a time; number k does not see fold k."""
     others = (folds != fold for fold in range(folds.max() + 1))
     return in_parallel(_fit, ((_seeded(estimator, rng), X[o], y[o]) for o in others), n_jobs)
-
-
-def in_parallel(function: Callable, calls: Iterable[tuple], n_jobs: int | None) -> list[Any]:
-    """``function`` of each tuple of arguments, holding only those of the running calls."""
-    # Without max_nbytes, joblib would copy the rows to files that a killed run leaves behind.
-    pool = Parallel(n_jobs, pre_dispatch="n_jobs", batch_size=1, max_nbytes=None)
-    return pool(delayed(function)(*arguments) for arguments in calls)
 
 
 def fit_and_hold_out(

@@ -1,0 +1,32 @@
+"""Run calls in several processes, which end with this one."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from threading import Thread
+from typing import Any
+
+from sklearn.utils.parallel import Parallel, delayed
+
+
+def in_parallel(function: Callable, calls: Iterable[tuple], n_jobs: int | None) -> list[Any]:
+    """``function`` of each tuple of arguments, holding only those of the running calls."""
+    pool = Parallel(
+        n_jobs,
+        pre_dispatch="n_jobs",
+        batch_size=1,
+        max_nbytes=None,  # or joblib would copy the user's rows to files
+        initializer=_end_with_parent,
+    )
+    return pool(delayed(function)(*arguments) for arguments in calls)
+
+
+def _end_with_parent() -> None:
+    """An orphaned worker would wait for ever to hand over its result."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    Thread(target=watch, args=[os.getppid()], daemon=True).start()
