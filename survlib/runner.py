@@ -23,8 +23,6 @@ from nbformat import NotebookNode
 
 from survlib.lesson import packaged
 
-#: Figures go into the notebook, and no file in the working folder can shadow a worker's imports.
-KERNEL = {"MPLBACKEND": "module://matplotlib_inline.backend_inline", "PYTHONSAFEPATH": "1"}
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
 # Papermill would also log a kernel that we stop as having died. NotebookFailed says what happened.
@@ -104,6 +102,7 @@ def run_notebook(
     parameters: Mapping[str, Any],
     *,
     one_thread: bool = False,
+    files_only: bool = False,
     on_cell: Callable[[], object] = lambda: None,
     stop: threading.Event | None = None,
 ) -> NotebookNode:
@@ -115,6 +114,8 @@ def run_notebook(
         Values for the ``parameters`` cell: None, text, numbers, booleans, lists and dicts.
     one_thread
         Hold the kernel's numerical libraries to one thread.
+    files_only
+        Only what the notebook writes is wanted, so spend no time on inline figures or a slow exit.
     on_cell
         Called as each code cell starts.
     stop
@@ -153,7 +154,7 @@ def run_notebook(
             language="python",
             progress_bar=False,
             start_timeout=300,
-            kernel_manager_class=_kernel_manager(ONE_THREAD if one_thread else {}, stop),
+            kernel_manager_class=_kernel_manager(one_thread, files_only, stop),
             # Jupyter interrupts a kernel to shut it down, which the kernel would log as an error.
             extra_arguments=["--InteractiveShellApp.ignore_cwd=True", "--log-level=CRITICAL"],
             coalesce_streams=True,
@@ -174,13 +175,21 @@ def run_notebook(
     raise NotebookFailed(f"{path.stem}, {cell}", reason, traceback, partial)
 
 
-def _kernel_manager(variables: Mapping[str, str], stop: threading.Event) -> type:
+def _kernel_manager(one_thread: bool, files_only: bool, stop: threading.Event) -> type:
+    variables = {
+        "MPLBACKEND": "agg" if files_only else "module://matplotlib_inline.backend_inline",
+        "PYTHONSAFEPATH": "1",  # no file in the working folder can shadow a worker's imports
+        **(ONE_THREAD if one_thread else {}),
+    }
+
     class Manager(AsyncKernelManager):
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             # With no folder to search, "python3" is this interpreter, whatever is installed.
             self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
             self.transport_encryption = "auto"
-            await super().start_kernel(**options, env={**os.environ, **KERNEL, **variables})
+            if files_only:
+                self.shutdown_wait_time = 1.0
+            await super().start_kernel(**options, env={**os.environ, **variables})
             threading.Thread(target=self.kill_when_stopped, daemon=True).start()
 
         def kill_when_stopped(self) -> None:

@@ -75,7 +75,13 @@ def _run_notebook(file: str, options: dict[str, Any], out: Path, stop: threading
         ):
             parameters = {"file": file, "options": options}
             runner.run_notebook(
-                path, staging, parameters, one_thread=True, on_cell=bar.update, stop=stop
+                path,
+                staging,
+                parameters,
+                one_thread=True,
+                files_only=True,
+                on_cell=bar.update,
+                stop=stop,
             )
             runner.publish(staging, out)
     except OSError as error:
