@@ -145,6 +145,15 @@ def test_nothing_after_the_export_date_counts(read):
     study = read(table, DATES, as_of="2020-01-11")
     assert study.y[:5].tolist() == [(True, 4), (True, 10.75), *[(False, 10)] * 3]
     assert "16 rows, 8 of them with an event" in study.cautions[0]
+    table.loc[3, "installed"] = "2020-01-11 09:00"
+    assert read(table, DATES, as_of="2020-01-11").y["time"][3] == 0
+    with pytest.raises(ValueError, match="'installed' must not be after --as-of.*row 5"):
+        read(table, DATES, as_of="2020-01-10")
+
+
+def test_a_real_new_years_day_is_no_placeholder(read):
+    for born in (["1950-01-01", "1985-05-03"], ["1970-01-01", "1961-01-01"], ["1900-01-01"] * 2):
+        assert len(read(TABLE.assign(installed=born * 20), DATES).y) == 40
 
 
 def test_times_that_are_hard_to_believe_are_pointed_out(read):

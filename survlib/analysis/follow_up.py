@@ -78,15 +78,7 @@ def read_times(
     if dated:
         dates = dict(zip(dated, spelling.dates([columns[role] for role in dated]), strict=True))
         if "end" in dates and as_of is not None:
-            closed = _as_of(as_of)
-            # Counting later events, when later survival went unrecorded, would bias every curve.
-            if (later := dates["end"] >= closed + pd.Timedelta(days=1)).any():
-                cautions.append(
-                    f"End dates after --as-of {as_of} count as censored on that day: "
-                    f"{later.sum():,} rows, {(later & event).sum():,} of them with an event."
-                )
-            dates["end"] = dates["end"].mask(later | (dates["end"].isna() & ~event), closed)
-            event = event & ~later
+            dates["end"], event = _close(dates, event, as_of, columns["start"], cautions)
         for role in dated:
             hint = " If the row is still at risk, give the date of the export with --as-of."
             advice = MEND + hint * (role == "end" and as_of is None)
@@ -117,11 +109,32 @@ def _codes(column: pd.Series) -> pd.Series:
     return codes.iloc[index].set_axis(column.index)
 
 
+def _close(
+    dates: dict[str, pd.Series], event: pd.Series, as_of: str, start: pd.Series, cautions: list[str]
+) -> tuple[pd.Series, pd.Series]:
+    """The end dates and events once the study is closed on the day ``as_of``.
+
+    Counting later events, when later survival went unrecorded, would bias every curve.
+    """
+    day, end = _as_of(as_of), dates["end"]
+    next_day = day + pd.Timedelta(days=1)
+    refuse(start, dates["start"] >= next_day, f"must not be after --as-of {as_of}", MEND)
+    if (later := end >= next_day).any():
+        cautions.append(
+            f"End dates after --as-of {as_of} count as censored on that day: "
+            f"{later.sum():,} rows, {(later & event).sum():,} of them with an event."
+        )
+    # Whoever started during that day is censored at their start.
+    closing = dates["start"].where(dates["start"] > day, day)
+    return end.mask(later | (end.isna() & ~event), closing), event & ~later
+
+
 def _placeholder(dates: pd.Series) -> pd.Series:
-    """Rows with a date such as 1900-01-01 or 2099-12-31: a year's turn, decades from all others."""
+    """Rows with a date such as 1900-01-01 or 2099-12-31 that lies decades from all others."""
     year, turn = dates.dt.year, dates.dt.dayofyear.isin([1, 364, 365, 366])
-    only_years = dates[turn].nunique() > dates[~turn].nunique()
-    return turn & ~year.between(year[~turn].min() - 20, year[~turn].max() + 20) & (not only_years)
+    usual = turn & ((year <= 1904) | (year == 1970) | (year >= 2049))
+    others = year[~usual]
+    return usual & ((year < others.min() - 20) | (year > others.max() + 20))
 
 
 def _as_of(text: str) -> pd.Timestamp:

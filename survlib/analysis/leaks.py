@@ -136,16 +136,16 @@ def _multiply_to(numbers: pd.DataFrame, time: Floats) -> list[str]:
 
 def _exact_weights(numbers: pd.DataFrame, goal: Floats) -> pd.Series:
     """The main weights of a linear fit to ``goal``, if it is nearly exact where they are known."""
-    weights, used = pd.Series(dtype=float), numbers.columns[:0]
+    none, used = pd.Series(dtype=float), numbers.columns[:0]
     for _ in range(2):  # blanks blur the first fit, but it shows whose blanks to avoid
         known = numbers[used].notna().all(axis=1).to_numpy()
         x, t = numbers[known].fillna(numbers.median()), goal[known]
         x = x.loc[:, x.std() > 0]
         rows, columns = x.shape
         if columns < 2 or rows < 3 * columns + 10 or np.ptp(t) == 0:
-            return weights
+            return none
         z, t = ((x - x.mean()) / x.std()).to_numpy(), t - t.mean()
         fit = np.linalg.lstsq(z, t)[0]
         used = x.columns[abs(fit) > abs(fit).max() / 4]
     exact = ((t - z @ fit) ** 2).sum() / (rows - columns - 1) <= (1 - CORRELATED**2) * t.var()
-    return (fit / x.std())[used] if exact else weights
+    return (fit / x.std())[used] if exact else none
