@@ -19,7 +19,7 @@ from survlib.parallel import in_parallel
 
 MAX_CELLS, MAX_SHUFFLED = 2**22, 40
 #: Starting processes repays its few seconds from this many rows on.
-PARALLEL_ROWS = 1_000
+PARALLEL_ROWS = 2_000
 #: Encoded cells in all processes together, which keeps them within about 4 GB.
 PARALLEL_CELLS = 50_000_000
 
