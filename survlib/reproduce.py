@@ -6,7 +6,6 @@ import math
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -75,19 +74,12 @@ def run(args: argparse.Namespace) -> int:
     total = sum(cell.cell_type == "code" for cell in cells)
     first = {number: rank - len(SLOWEST) for rank, number in enumerate(SLOWEST)}
     together = sorted(filter(_shares, jobs), key=lambda job: first.get(job.path.name[:2], 0))
-    stop = threading.Event()
-    # Jobs run in threads, which Ctrl-C does not reach, so it cannot cut their publishing short.
     with (
         tqdm(total=total, unit="cell", leave=False, disable=None) as bar,
-        ThreadPoolExecutor(args.jobs) as pool,
+        runner.stoppable_threads(args.jobs) as (pool, stop),
     ):
-        try:
-            for batch in [together, *([job] for job in jobs if not _shares(job))]:
-                list(pool.map(lambda job: _execute(job, scratch, figures, bar, stop), batch))
-        except KeyboardInterrupt:
-            pass
-        finally:
-            stop.set()
+        for batch in [together, *([job] for job in jobs if not _shares(job))]:
+            list(pool.map(lambda job: _execute(job, scratch, figures, bar, stop), batch))
     print("\nSummary")
     for job in jobs:
         print(f"  {job.path.stem:28} {job.status}", *job.notes, sep="\n      ")

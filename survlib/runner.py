@@ -10,6 +10,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -94,6 +95,22 @@ def publish(staging: Path, destination: Path) -> None:
     for name in staged_files(staging):
         (destination / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(staging / name, destination / name)
+
+
+@contextmanager
+def stoppable_threads(count: int) -> Iterator[tuple[ThreadPoolExecutor, threading.Event]]:
+    """A pool to run notebooks in, and the ``stop`` to give them, which Ctrl-C sets.
+
+    Ctrl-C does not reach the threads themselves, so it cannot cut their publishing short.
+    """
+    stop = threading.Event()
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            yield pool, stop
+        except KeyboardInterrupt:
+            pass
+        finally:
+            stop.set()
 
 
 def run_notebook(

@@ -3,7 +3,6 @@
 import argparse
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -47,14 +46,11 @@ def run(args: argparse.Namespace) -> int:
         print(f"Left out {name!r}: {why}.")
     cautions = study.cautions
     del study  # The kernel reads the file again, and should have the memory.
-    stop = threading.Event()
-    # Ctrl-C does not reach another thread, so it cannot cut the publishing short.
-    with ThreadPoolExecutor(1) as pool:
+    from survlib import runner  # slow to import, so a refusal does not wait for it
+
+    with runner.stoppable_threads(1) as (pool, stop):
         job = pool.submit(_run_notebook, args.file, options, args.out, stop)
-        try:
-            job.result()
-        except KeyboardInterrupt:
-            stop.set()
+        job.result()
     if (status := job.result()) == 0:
         print(*(f"Caution: {caution}\n" for caution in cautions), sep="", end="")
         print(f"Wrote {' and '.join(str(args.out / name) for name in WRITTEN)}.")

@@ -44,14 +44,19 @@ def find_leaks(X: pd.DataFrame, y: Target) -> dict[str, str]:
             leaks[name] = "it follows the length of follow-up closely, in censored rows too"
         elif _repeats_time(column, y["time"]):
             leaks[name] = "it often equals the time, as a second outcome would"
-    for formula in (_add_up_to, _multiply_to):
-        parts = formula(X.drop(columns=list(leaks)).select_dtypes("number"), at_risk)
-        # Of a total and its rate, the one that grows with follow-up came later.
-        totals = [name for name in parts if _growth(X[name], y["event"], at_risk) > 0.6]
-        for name in totals if formula is _multiply_to and len(totals) == 1 else parts:
-            others = ", ".join(repr(other) for other in parts if other != name)
-            leaks[name] = f"together with {others or 'the other columns'} it gives the time"
+    numbers = X.drop(columns=list(leaks)).select_dtypes("number")
+    terms = _add_up_to(numbers, at_risk)
+    factors = _multiply_to(numbers.drop(columns=terms), at_risk)
+    # Of a total and its rate, the one that grows with follow-up came later.
+    totals = [name for name in factors if _growth(X[name], y["event"], at_risk) > 0.6]
+    leaks |= {name: _together(name, terms) for name in terms}
+    leaks |= {name: _together(name, factors) for name in (totals if len(totals) == 1 else factors)}
     return leaks
+
+
+def _together(name: str, parts: list[str]) -> str:
+    others = ", ".join(repr(other) for other in parts if other != name)
+    return f"together with {others or 'the other columns'} it gives the time"
 
 
 def _tells_event(column: pd.Series, event: np.ndarray, at_risk: Floats) -> bool:
@@ -147,5 +152,7 @@ def _exact_weights(numbers: pd.DataFrame, goal: Floats) -> pd.Series:
         z, t = ((x - x.mean()) / x.std()).to_numpy(), t - t.mean()
         fit = np.linalg.lstsq(z, t)[0]
         used = x.columns[abs(fit) > abs(fit).max() / 4]
+        if numbers[used].notna().all(axis=None):
+            break
     exact = ((t - z @ fit) ** 2).sum() / (rows - columns - 1) <= (1 - CORRELATED**2) * t.var()
     return (fit / x.std())[used] if exact else none

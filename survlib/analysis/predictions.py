@@ -77,11 +77,15 @@ def write_predictions(table: pd.DataFrame, path: Path) -> None:
 
 def _still_at_risk(subjects: pd.DataFrame) -> pd.Series:
     """Censored rows, unless another row of the same subject enters where they end."""
-    rows = subjects.reindex(columns=["entry", "time"]).assign(id=subject_numbers(subjects))
+    rows = subjects.reindex(columns=["entry", "time"])
+    censored = ~subjects["event"] & rows["time"].notna()
+    if "entry" not in subjects:
+        return censored
+    rows["id"] = subject_numbers(subjects)
     later = rows[rows["entry"] < rows["time"]]
     ends = pd.MultiIndex.from_frame(rows[["id", "time"]])
     continued = ends.isin(pd.MultiIndex.from_frame(later[["id", "entry"]]))
-    return ~subjects["event"] & rows["time"].notna() & ~continued
+    return censored & ~continued
 
 
 def _predict(d: Distribution, subjects: pd.DataFrame, times: Sequence[float]) -> pd.DataFrame:
