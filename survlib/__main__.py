@@ -11,7 +11,11 @@ from importlib import metadata
 
 #: Each command's module, the extra that it needs, and its line of help.
 COMMANDS = {
-    "reproduce": ("survlib.reproduce", "notebooks", "run the notebooks and write their results"),
+    "reproduce": (
+        "survlib.course.reproduce",
+        "notebooks",
+        "run the notebooks and write their results",
+    ),
     "analyse": ("survlib.analysis.command", "analyse", "fit, check and report on your own table"),
 }
 

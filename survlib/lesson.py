@@ -6,19 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from survlib.datasets.published import packaged, published
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-
-def packaged(folder: str) -> Path:
-    """``notebooks`` or ``data``: inside the package once installed, beside it in a checkout."""
-    here = Path(__file__).parent
-    return here / folder if (here / folder).is_dir() else here.parent / folder
-
-
-def published(name: str) -> pd.DataFrame:
-    """A paper's table from ``data/published``, indexed by its first column."""
-    return pd.read_csv(packaged("data") / "published" / f"{name}.csv", index_col=0)
+__all__ = ["check_claims", "packaged", "published", "save"]
 
 
 def save(result: "Figure | pd.DataFrame", out: str, name: str) -> None:

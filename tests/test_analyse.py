@@ -15,15 +15,16 @@ from bs4 import BeautifulSoup
 from lifelines import CoxPHFitter
 from sksurv.datasets import load_flchain
 
-from survlib import KaplanMeier, lesson, runner, target
+from survlib import KaplanMeier, lesson, target
 from survlib.__main__ import main
 from survlib.analysis import report, validation
-from survlib.analysis.columns import DATES
 from survlib.analysis.cox import hazard_ratios
-from survlib.analysis.leaks import find_leaks
 from survlib.analysis.predictions import BEYOND, prediction_table, write_predictions
+from survlib.analysis.reading.columns import DATES
+from survlib.analysis.reading.leaks import find_leaks
 from survlib.analysis.study import read_study
 from survlib.baselines.peers import Cox
+from survlib.course import runner
 from survlib.datasets import SHIPPED, load_shipped
 from survlib.datasets.example import example_table
 from survlib.distribution import StepDistribution
@@ -294,7 +295,7 @@ def test_an_interrupt_ends_the_run_in_two_lines(clone, tmp_path):
     interrupt = "import os, time\nos.kill(os.getppid(), 15)\ntime.sleep(600)"
     clone("10_slow", interrupt, parameters="file = None\noptions = {}")
     script = (
-        "import pathlib, sys; from survlib import runner, __main__;"
+        "import pathlib, sys; from survlib import __main__; from survlib.course import runner;"
         "runner.packaged = pathlib.Path; sys.exit(__main__.main())"
     )
     options = ["--time", "days", "--event", "failed", "--out", "out"]

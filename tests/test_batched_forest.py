@@ -4,7 +4,7 @@ import numpy as np
 from sksurv.ensemble import RandomSurvivalForest
 
 from survlib import target
-from survlib.baselines.batched_forest import forest_in_batches
+from survlib.benchmark.batched_forest import forest_in_batches
 
 
 def test_equals_one_forest_with_the_same_seed():

@@ -13,8 +13,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from survlib import runner
 from survlib.__main__ import main
+from survlib.course import runner
 
 ROOT = Path(__file__).parents[1]
 OFFLINE = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"]

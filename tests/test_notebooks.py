@@ -12,7 +12,7 @@ import papermill
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
-from survlib import gallery, runner
+from survlib.course import gallery, runner
 
 FIGURES = Path(__file__).parents[1] / "figures"
 EVERY_NOTEBOOK = pytest.mark.parametrize("path", runner.notebooks().values(), ids=lambda p: p.stem)

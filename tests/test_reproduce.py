@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from survlib import reproduce, runner
 from survlib.__main__ import main
+from survlib.course import reproduce, runner
 
 
 def write(name, expression="size"):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from survlib import runner
+from survlib.course import runner
 
 
 def test_the_site_builds_and_is_self_contained(tmp_path):

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from survlib import lesson
+from survlib.analysis.reading import tables
+from survlib.analysis.reading.cells import Spelling
 from survlib.analysis.study import read_study
-from survlib.datasets import tables
-from survlib.datasets.cells import Spelling
 from survlib.datasets.example import example_table
 
 DAYS = {"time": "days", "event": "failed", "id": "pump"}

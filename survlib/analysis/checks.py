@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from survlib.analysis.columns import wild_value
-from survlib.analysis.leaks import find_leaks
-from survlib.datasets.cells import counts_dates
+from survlib.analysis.reading.cells import counts_dates
+from survlib.analysis.reading.columns import wild_value
+from survlib.analysis.reading.leaks import find_leaks
 
 if TYPE_CHECKING:
     from survlib.analysis.study import Study

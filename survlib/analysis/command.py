@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"Left out {name!r}: {why}.")
     cautions = study.cautions
     del study  # The kernel reads the file again, and should have the memory.
-    from survlib import runner  # slow to import, so a refusal does not wait for it
+    from survlib.course import runner  # slow to import, so a refusal does not wait for it
 
     with runner.stoppable_threads(1) as (pool, stop):
         job = pool.submit(_run_notebook, args.file, options, args.out, stop)
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
 def _run_notebook(file: str, options: dict[str, Any], out: Path, stop: threading.Event) -> int:
     from tqdm import tqdm
 
-    from survlib import runner
+    from survlib.course import runner
 
     path = runner.notebooks()["10"]
     steps = sum(cell.cell_type == "code" for cell in runner.read(path).cells)

@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from survlib.analysis.checks import check_study, leave_out_leaks
-from survlib.analysis.columns import (
+from survlib.analysis.options import Options
+from survlib.analysis.reading.cells import Spelling, refuse, shared_unit
+from survlib.analysis.reading.columns import (
     DATES,
     IDENTIFIER,
     describe,
@@ -19,10 +21,14 @@ from survlib.analysis.columns import (
     respell,
     useless,
 )
-from survlib.analysis.follow_up import MEND, check_event_values, listing, read_events, read_times
-from survlib.analysis.options import Options
-from survlib.datasets.cells import Spelling, refuse, shared_unit
-from survlib.datasets.tables import as_text, find_column, has_column, read_table
+from survlib.analysis.reading.follow_up import (
+    MEND,
+    check_event_values,
+    listing,
+    read_events,
+    read_times,
+)
+from survlib.analysis.reading.tables import as_text, find_column, has_column, read_table
 from survlib.outcome import Target, target
 
 ROLES = ("time", "start", "end", "event", "entry", "id")

@@ -1,4 +1,4 @@
-"""Real cohorts, synthetic laws with known curves, and users' tables."""
+"""Real cohorts, and synthetic laws with known curves."""
 
 from survlib.datasets.cohorts import (
     COHORTS,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from survlib.datasets.published import published
 from survlib.distribution import Distribution
 from survlib.flow.estimator import SurvivalFlow
-from survlib.lesson import published
 from survlib.outcome import Floats
 
 

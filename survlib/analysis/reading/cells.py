@@ -7,7 +7,7 @@ from numbers import Number
 import numpy as np
 import pandas as pd
 
-from survlib.datasets.tables import TEXT, as_text
+from survlib.analysis.reading.tables import TEXT, as_text
 
 #: Words that mean "no value" in a column of numbers or dates.
 BLANKS = (

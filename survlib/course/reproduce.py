@@ -15,8 +15,8 @@ import nbformat
 from nbformat import NotebookNode
 from tqdm import tqdm
 
-from survlib import gallery, runner
-from survlib.lesson import packaged
+from survlib.course import gallery, runner
+from survlib.datasets.published import packaged
 
 #: These take timings, so they run alone, and only when named.
 BENCHMARKS = ("11", "12")

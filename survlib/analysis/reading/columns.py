@@ -6,9 +6,9 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
+from survlib.analysis.reading.cells import Spelling, counts_dates, looks_like_dates, refuse, spread
+from survlib.analysis.reading.tables import as_text
 from survlib.covariates import MAX_CATEGORIES
-from survlib.datasets.cells import Spelling, counts_dates, looks_like_dates, refuse, spread
-from survlib.datasets.tables import as_text
 
 SUBJECT = "patient|subject|participant|person|customer|client|user|member|account|serial|device"
 ID_NAME = (

@@ -5,8 +5,8 @@ import re
 import pandas as pd
 
 from survlib.analysis.options import Options
-from survlib.datasets.cells import Spelling, looks_like_dates, refuse, without_zero_fraction
-from survlib.datasets.tables import as_text
+from survlib.analysis.reading.cells import Spelling, looks_like_dates, refuse, without_zero_fraction
+from survlib.analysis.reading.tables import as_text
 
 YES, NO = {"1", "true", "t", "yes", "y"}, {"0", "false", "f", "no", "n"}
 #: In a column with such a name, 1 is as likely to mean "no event".

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
-from survlib import runner
+from survlib.course import runner
 
 MAX_ROWS = 40
 INTRODUCTION = """\

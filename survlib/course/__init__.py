@@ -1,0 +1,1 @@
+"""The machinery that runs the notebooks and gathers their results. No method lives here."""
