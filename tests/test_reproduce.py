@@ -152,6 +152,14 @@ def test_the_kernel_is_this_interpreter_on_one_thread(clone, tmp_path, monkeypat
     assert Path("figures/speed.txt").read_text() == str([sys.prefix, "7"])
 
 
+def test_the_working_folder_is_importable_if_pythonpath_names_it(clone, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", ".")
+    Path("mine.py").write_text("answer = 42")
+    clone("01_one", "import mine", write("answer.txt", "mine.answer"))
+    assert main(["reproduce", "--quick"]) == 0
+    assert Path("results/answer.txt").read_text() == "42"
+
+
 def test_the_slowest_start_first_and_benchmarks_run_alone_when_named(clone, monkeypatch):
     for name in ("00_a", "03_b", "07_c", "11_d", "12_e"):
         clone(name)

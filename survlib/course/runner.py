@@ -17,6 +17,7 @@ from typing import Any
 
 import nbformat
 import papermill
+from ipykernel.kernelspec import make_ipkernel_cmd
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
@@ -203,6 +204,8 @@ def _kernel_manager(one_thread: bool, files_only: bool, stop: threading.Event) -
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             # With no folder to search, "python3" is this interpreter, whatever is installed.
             self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+            # The usual ipykernel_launcher drops the working folder even if PYTHONPATH names it.
+            self.kernel_spec.argv = make_ipkernel_cmd("ipykernel")  # type: ignore[union-attr]
             self.transport_encryption = "auto"
             if files_only:
                 self.shutdown_wait_time = 1.0
