@@ -22,11 +22,23 @@ def test_equals_a_loop_over_rows(neighbours, decimals):
         together = model.forest_.apply(X) == leaves
         weight = (together / together.sum(axis=0)).mean(axis=1)
         near = np.argsort(-weight.round(12), kind="stable")[: min(neighbours, (weight > 0).sum())]
-        table = product_limit(time[near], event[near], censoring=True)
-        above = (time > table.times[:, None]) @ weight
-        gap = np.abs((1 - LEVELS[:, None]) * table.survival - above).round(9)
-        expected = table.times[np.where(table.survival > 0, gap, np.inf).argmin(axis=1)]
-        np.testing.assert_array_equal(quantiles, np.sort(expected))
+        G = product_limit(time[near], event[near], weight=weight[near], censoring=True)
+        above = (time > G.times[:, None]) @ weight
+        for level, quantile in zip(LEVELS, quantiles, strict=True):
+            roots = (above <= (1 - level + 1e-9) * G.survival) & (G.survival > 1e-9)
+            assert quantile == G.times[roots].min(initial=np.inf)
+
+
+def test_with_every_neighbour_it_is_the_weighted_kaplan_meier_curve():
+    rng = np.random.default_rng(1)
+    X, y = rng.normal(size=(200, 2)), target(rng.exponential(size=200), rng.random(200) < 0.5)
+    model = QuantileForest(30, neighbours=200, random_state=0).fit(X, y)
+    d = model.predict_distribution(X[:20] + 0.01)
+    for row, (rows, weight) in enumerate(model.weights(X[:20] + 0.01)):
+        table = product_limit(model.time_[rows], model.event_[rows], weight=weight)
+        expected = StepDistribution(table.times, table.survival).quantile(LEVELS)
+        np.testing.assert_array_equal(d.quantiles[row], expected[0])
+    assert np.isinf(d.quantiles).any() and np.isfinite(d.lower_bound(0.01)).all()
 
 
 def test_corrects_for_censoring():

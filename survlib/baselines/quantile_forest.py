@@ -1,5 +1,7 @@
 """Li and Bradic's censored quantile regression forest."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -9,22 +11,24 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from survlib.covariates import Covariates
-from survlib.distribution import Distribution, row_chunks
+from survlib.distribution import Distribution, product_limit, row_chunks
 from survlib.distribution.base import Floats, Rows
 from survlib.estimator import SurvivalEstimator
 from survlib.outcome import Target
 
 #: The levels at which the quantiles are estimated.
 LEVELS = np.arange(1, 100) / 100
+#: Sums of weights that should equal a level miss it by less than this.
+ROUNDING = 1e-9
 
 
 class QuantileForest(SurvivalEstimator):
     """A regression forest on the observed times, with quantiles corrected for censoring.
 
-    The τ-quantile minimises ``|(1 - τ) G(q | x) - Σ w_i(x) 1{Y_i > q}|``. Here w_i is the mean
-    share of row i in the leaves that x falls into, and G is the Kaplan–Meier curve of the
-    censoring times among the ``neighbours`` rows of largest weight. The candidates q are those
-    rows' times, except where G is zero and the equation says nothing.
+    The τ-quantile is the first time q at which ``Σ w_i(x) 1{Y_i > q}`` has fallen to
+    ``(1 - τ) G(q | x)``. Here w_i is the mean share of row i in the leaves that x falls into. G is
+    the Kaplan–Meier curve of the censoring times among the ``neighbours`` rows of largest weight,
+    each counted by its weight. Taking the first such time keeps the quantiles in order.
 
     Examples
     --------
@@ -59,14 +63,22 @@ class QuantileForest(SurvivalEstimator):
         return self
 
     def predict_distribution(self, X: Any) -> "Percentiles":
-        """Each row's 99 percentiles, sorted where they cross."""
+        """Each row's 99 percentiles; infinite where its neighbours were censored too soon."""
+        quantiles = [self._solve(rows, weight) for rows, weight in self.weights(X)]
+        return Percentiles(np.reshape(quantiles, (-1, len(LEVELS))), self.horizon_)
+
+    def weights(self, X: Any) -> Iterator[tuple[Rows, Floats]]:
+        """For each row of X, the training rows that share a leaf with it, and their weights w.
+
+        Training rows are numbered in order of time, as in ``time_`` and ``event_``.
+        """
         check_is_fitted(self, "shares_")
         x = self.covariates_.transform(X)
-        quantiles = np.empty((len(x), len(LEVELS)))
-        for rows in row_chunks(len(x), self.n_estimators + self.neighbours):
-            weights = self._in_leaves(self.forest_.apply(x[rows])) @ self.shares_
-            quantiles[rows] = self._solve(weights)
-        return Percentiles(np.sort(quantiles), self.horizon_)
+        for chunk in row_chunks(len(x), self.n_estimators):
+            weights = self._in_leaves(self.forest_.apply(x[chunk])) @ self.shares_
+            weights.sort_indices()
+            for start, end in pairwise(weights.indptr):
+                yield weights.indices[start:end], weights.data[start:end]
 
     def _in_leaves(self, leaves: Rows) -> csr_array:
         """A sparse matrix with a column for each node of each tree, and 1 where a row lands."""
@@ -75,30 +87,20 @@ class QuantileForest(SurvivalEstimator):
         entries = (np.ones(leaves.size), (leaves + first[:-1]).ravel(), starts)
         return csr_array(entries, shape=(len(leaves), first[-1]))
 
-    def _solve(self, weights: csr_array) -> Floats:
-        weights.sort_indices()  # training rows are in order of time
-        counts, size = np.diff(weights.indptr), len(self.time_)
-        row = np.repeat(np.arange(len(counts)), counts)
-        kept = np.minimum(counts, self.neighbours)[:, None]
-        place = np.arange(kept.max())
-        heaviest = np.lexsort((-weights.data, row))
-        # Rows with too few neighbours repeat their last one, and mask it below.
-        entry = heaviest[weights.indptr[:-1, None] + np.minimum(place, kept - 1)]
-        near = np.sort(np.where(place < kept, weights.indices[entry], size))
-        near = np.take_along_axis(near, np.minimum(place, kept - 1), axis=1)
-        time, censored = self.time_[near], ~self.event_[near] & (place < kept)
+    def _solve(self, rows: Rows, weight: Floats) -> Floats:
+        """One subject's percentiles, sought among the times of its neighbours."""
+        time, event = self.time_[rows], self.event_[rows]
+        near = np.argsort(-weight.round(12), kind="stable")[: self.neighbours]
+        censoring = product_limit(time[near], event[near], weight=weight[near], censoring=True)
+        # Where G is zero the equation says nothing.
+        informative = censoring.survival > ROUNDING
+        candidates, G = censoring.times[informative], censoring.survival[informative]
 
-        observed = np.cumprod(1 - censored / np.maximum(kept - place, 1), axis=1)
-        later = np.arange(len(counts))[:, None] * size + np.searchsorted(self.time_, time, "right")
-        running = np.append(0, np.cumsum(weights.data))
-        passed = np.searchsorted(row * size + weights.indices, later)
-        above = running[weights.indptr[1:, None]] - running[passed]
-
-        last_of_tie = np.diff(time, append=np.inf) > 0
-        above = np.where(last_of_tie & (observed > 0), above, np.inf)
-        # Rounding must not choose between equal gaps, or it would depend on the batch.
-        gaps = (np.abs((1 - level) * observed - above).round(9) for level in LEVELS)
-        return np.take_along_axis(time, np.column_stack([g.argmin(axis=1) for g in gaps]), axis=1)
+        weight_so_far = np.cumsum(weight)[np.searchsorted(time, candidates, side="right") - 1]
+        survival = (1 - weight_so_far) / G
+        lowest_so_far = np.minimum.accumulate(survival)
+        first_root = np.searchsorted(1 - lowest_so_far, LEVELS - ROUNDING)
+        return np.append(candidates, np.inf)[first_root]
 
 
 class Percentiles(Distribution):
@@ -114,13 +116,16 @@ class Percentiles(Distribution):
         return Percentiles(self.quantiles[rows], self.horizon)
 
     def _sf(self, t: Floats) -> Floats:
+        t = np.minimum(t, np.finfo(float).max)  # an infinite percentile is never passed
         return sum((column[:, None] > t for column in self.quantiles.T), np.ones(1)) / 100
 
     def _isf(self, level: Floats) -> Floats:
         return self._percentile(np.ceil(100 * (1 - level) - 1e-9))
 
     def _lower(self, level: Floats) -> Floats:
-        return self._percentile(np.minimum(np.floor(100 * (1 - level) + 1e-9), 99))
+        wanted = np.floor(100 * (1 - level) + 1e-9)
+        finite = np.isfinite(self.quantiles).sum(axis=1, keepdims=True)
+        return self._percentile(np.minimum(wanted, finite))
 
     def _p_range(self, t: Floats) -> tuple[Floats, Floats]:
         # Between two percentiles, all that is known is that the CDF lies between their levels.
