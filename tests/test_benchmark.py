@@ -42,6 +42,15 @@ def test_every_score_prefers_cox_to_ignoring_the_covariates():
     assert cox["brier"] < marginal["brier"] and cox["curve_error"] < marginal["curve_error"]
 
 
+def test_concordance_comes_from_the_curves(cells):
+    class Contrary(Cox):
+        def predict(self, X):
+            return -super().predict(X)
+
+    split = cells["veteran", 0][1]
+    assert score(Contrary(), split)["concordance"] == score(Cox(), split)["concordance"] > 0.6
+
+
 def test_resumes_after_an_interruption(cells, calls, tmp_path, monkeypatch):
     def interrupted(*cell):
         if cell[1] is cells["veteran", 2][1]:
@@ -105,5 +114,6 @@ def test_a_dask_cluster_gives_the_same_scores(cells, calls, tmp_path):
         scheduler_kwargs={"dashboard": False},
     ) as cluster:
         remote = run_grid(cells, tmp_path, scheduler=cluster.scheduler_address)
-    assert not calls and len(list(tmp_path.glob("*.json"))) == len(cells)
+    pd.testing.assert_frame_equal(run_grid(cells, tmp_path), remote)
+    assert not calls
     assert_same_scores(remote, run_grid(cells))

@@ -2,11 +2,9 @@
 
 import hashlib
 import io
-import json
 import pickle
 import platform
 import sys
-import tempfile
 import threading
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
@@ -62,19 +60,26 @@ def run_grid(
         The address of a Dask scheduler to run on instead. Its workers need the same survlib and
         libraries, but neither the data nor the cache.
     """
-    files = {label: _file(cache, cell) for label, cell in cells.items()}
-    done = {k: json.loads(file.read_text()) for k, file in files.items() if file and file.exists()}
+    memory = joblib.Memory(Path(cache).expanduser() if cache else None, verbose=0)
+    kept = memory.cache(_kept, ignore=["scores"])
+    keys = {
+        label: joblib.hash((CODE, platform.node(), cell))
+        for label, cell in cells.items()
+        if cache and _is_known_code(cell)
+    }
+    done = {label: kept(key) for label, key in keys.items() if kept.check_call_in_cache(key)}
     tasks = [joblib.delayed(_run)(k, cell, CODE) for k, cell in cells.items() if k not in done]
     with _workers(jobs, scheduler):
         for label, scores in joblib.Parallel(batch_size=1, return_as="generator_unordered")(tasks):
             done[label] = scores
-            if file := files[label]:
-                file.parent.mkdir(parents=True, exist_ok=True)
-                # Renamed once whole, so that an interruption never leaves half a cell.
-                with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
-                    json.dump(scores, draft)
-                Path(draft.name).replace(file)
+            if label in keys:
+                kept(keys[label], scores)
     return pd.DataFrame([done[label] for label in cells], index=pd.Index(list(cells)))
+
+
+def _kept(key: str, scores: dict[str, float] | None = None) -> dict[str, float] | None:
+    """Memoised on ``key`` alone, this stores a worker's scores here, so workers need no cache."""
+    return scores
 
 
 def _run(label: Hashable, cell: tuple, code: str) -> tuple[Hashable, dict[str, float]]:
@@ -117,11 +122,9 @@ class _KnownCode(pickle.Pickler):
         return NotImplemented
 
 
-def _file(cache: str | Path, cell: tuple) -> Path | None:
-    if not cache:
-        return None
+def _is_known_code(cell: tuple) -> bool:
     try:
         _KnownCode(io.BytesIO()).dump(cell)
     except pickle.PicklingError:
-        return None
-    return Path(cache).expanduser() / f"{joblib.hash((CODE, platform.node(), cell))}.json"
+        return False
+    return True

@@ -46,6 +46,8 @@ def law_split(law: Law, rows: int = 3000, seed: int = 0) -> Split:
 def score(model: BaseEstimator, split: Split, law: Law | None = None) -> dict[str, float]:
     """Fit a copy of ``model`` and score it on the test rows; given the ``law``, its error too.
 
+    Every score comes from the curves. For concordance, a row's risk is minus its mean survival at
+    the deciles of the training event times.
     The Brier score is integrated between the 5th and 95th percentiles of the training event
     times, at times that occur in the data, so that rounded times favour no kind of curve.
     ``seconds`` is the processor time taken to fit and to give the curves.
@@ -53,13 +55,14 @@ def score(model: BaseEstimator, split: Split, law: Law | None = None) -> dict[st
     events = np.sort(split.y_train["time"][split.y_train["event"]])
     grid = np.linspace(np.quantile(events, 0.05), np.quantile(events, 0.95), 50)
     times = np.unique(events[np.searchsorted(events, grid)])
+    deciles = np.quantile(events, np.arange(1, 10) / 10, method="inverted_cdf")
     start = time.process_time()
     model = clone(model).fit(split.X_train, split.y_train)
     d = predict_distribution(model, split.X_test)
     d.sf(times)
     seconds = time.process_time() - start
     scores = {
-        "concordance": metrics.concordance(split.y_test, model.predict(split.X_test)),
+        "concordance": metrics.concordance(split.y_test, -d.sf(deciles).mean(axis=1)),
         "brier": metrics.integrated_brier_score(split.y_test, d, times, y_train=split.y_train),
         "d_calibration": metrics.d_calibration(split.y_test, d).p_value,
         "seconds": seconds,
