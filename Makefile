@@ -4,7 +4,7 @@ READY := .venv/.installed
 
 .PHONY: figures test benchmarks lab site
 
-# Notebooks 00 to 10 at full size, into figures/.
+# Every notebook but 11 and 12 at full size, into figures/.
 figures: $(READY)
 	$(BIN)/survlib reproduce
 

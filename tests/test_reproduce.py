@@ -2,18 +2,21 @@
 
 import json
 import os
+import re
 import signal
 import sys
 import threading
 import time
 from pathlib import Path
 
+import nbformat
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nbformat.v4 import new_markdown_cell
 
 from survlib.__main__ import main
-from survlib.course import reproduce, runner
+from survlib.course import gallery, reproduce, runner
 
 
 def write(name, expression="size"):
@@ -35,7 +38,8 @@ def test_a_full_run_refreshes_the_committed_results_with_a_stable_diff(clone):
     assert not any(word in path.read_text() for word in ("papermill", "injected", "staging"))
     page = Path("figures/README.md").read_text()
     assert "../notebooks/01_one.ipynb" in page
-    assert "| a\\|b | n |\n| --- | --- |\n| x | 100 |" in page
+    assert "### table.csv" in page
+    assert re.search(r"\| a\\\|b +\| n +\|\n[-:|]+\n\| x +\| 100 +\|", page)
 
     assert main(["reproduce", "1"]) == 0
     assert contents("figures", "notebooks") == first
@@ -43,6 +47,18 @@ def test_a_full_run_refreshes_the_committed_results_with_a_stable_diff(clone):
     path.write_text(path.read_text().replace("'table.csv'", "'renamed.csv'"))
     assert main(["reproduce"]) == 0
     assert sorted(os.listdir("figures")) == ["README.md", "renamed.csv"]
+
+
+def test_the_gallery_shows_a_caption_and_a_table_as_written(clone):
+    path = clone("01_one")
+    notebook = runner.read(path)
+    notebook.metadata.survlib.results = ["t.csv"]
+    notebook.cells.append(new_markdown_cell("### Table I\n\nHolds.", metadata={"tags": ["t.csv"]}))
+    nbformat.write(notebook, path)
+    Path("t.csv").write_text("\ufeff,id\nNA,007\n<b>,1e-3\n", "utf-8")
+    page = " ".join(gallery.gallery(Path()).split())
+    assert "### Table I Holds. | | id |" in page and "### t.csv" not in page
+    assert "| NA | 007 | | \\<b> | 1e-3 |" in page
 
 
 def test_quick_and_altered_runs_leave_the_committed_results_alone(clone):

@@ -1,24 +1,31 @@
 """The README of ``figures/``, written from what each notebook last saved there."""
 
-import csv
 import re
 from pathlib import Path
 
+import pandas as pd
 from nbformat import NotebookNode
 
 from survlib.course import runner
 
-MAX_ROWS = 40
+MAX_ROWS = 60
 INTRODUCTION = """\
 # Figures and tables
 
 Every result, under the notebook that computes and explains it. `survlib reproduce` writes this
-page and the files on it."""
+page and the files on it. Every curve and number was computed here, unless it is labelled
+"published". The [reproduction report](../docs/reproduction.md) weighs the papers' claims."""
 
 
 def results(notebook: NotebookNode) -> list[str]:
     """The files that a notebook saved when it last ran."""
     return list(notebook.metadata.get("survlib", {}).get("results", []))
+
+
+def caption(notebook: NotebookNode, name: str) -> str:
+    """The Markdown cell tagged with a result's file name, or else that name as a heading."""
+    cells = (cell.source for cell in notebook.cells if runner.tagged(cell, name))
+    return next(cells, f"### {name}")
 
 
 def gallery(figures: Path) -> str:
@@ -30,7 +37,7 @@ def gallery(figures: Path) -> str:
             title = notebook.cells[0].source.splitlines()[0].lstrip("# ")
             parts += [f"## {title}", f"From [{path.name}](../notebooks/{path.name})."]
         for name in files:
-            parts.append(f"### {name}")
+            parts.append(caption(notebook, name))
             if name.endswith(".csv"):
                 parts.append(_table(figures / name))
             if name.endswith(".png"):
@@ -41,15 +48,15 @@ def gallery(figures: Path) -> str:
 
 
 def _table(path: Path) -> str:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        header, *rows = csv.reader(file)
-    shown = rows if len(rows) <= MAX_ROWS else rows[:10]
-    lines = [
-        "| "
-        + " | ".join(re.sub(r"[\\|<*`$\[]", r"\\\g<0>", " ".join(v.split())) for v in row)
-        + " |"
-        for row in [header, ["---"] * len(header), *shown]
-    ]
-    if shown is not rows:
-        lines += ["", f"The first {len(shown)} of {len(rows):,} rows."]
-    return "\n".join(lines)
+    cells = pd.read_csv(path, header=None, dtype=str, keep_default_na=False).map(_as_plain_text)
+    header, rows = list(cells.iloc[0]), cells.iloc[1:]
+    shown = rows if len(rows) <= MAX_ROWS else rows.head(10)
+    table = shown.to_markdown(headers=header, index=False, disable_numparse=True)
+    if shown is rows:
+        return table
+    return f"{table}\n\nThe first {len(shown)} of {len(rows):,} rows."
+
+
+def _as_plain_text(cell: str) -> str:
+    """One line, in which no character means anything to Markdown."""
+    return re.sub(r"[\\|<*`$\[]", r"\\\g<0>", " ".join(cell.split()))

@@ -21,7 +21,7 @@ from survlib.datasets.published import packaged
 #: These take timings, so they run alone, and only when named.
 BENCHMARKS = ("11", "12")
 #: The slowest notebooks start first, so that the short ones fill the gaps.
-SLOWEST = ("03", "09", "07", "08")
+SLOWEST = ("03", "07", "02", "09", "08")
 _PUBLISHING = threading.Lock()
 
 
@@ -38,7 +38,7 @@ class Job:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
     add = parser.add_argument
-    add("notebooks", nargs="*", metavar="NN", help="numbers or names (default: 00 to 10)")
+    add("notebooks", nargs="*", metavar="NN", help="numbers or names (default: all but 11 and 12)")
     add("--quick", action="store_true", help="run small versions of the experiments")
     add(
         "--out",
