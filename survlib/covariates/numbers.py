@@ -69,17 +69,17 @@ class Scores:
     def __init__(self, tally: Tally) -> None:
         self.fences = sound_range(tally)
         low, high = bulk_range(tally)
-        self.centre, self.spread = _centre_and_spread(tally.values.clip(low, high), tally.count)
+        self.centre, self.spread = _centre_and_spread(tally.values.clip(low, high), tally.rows)
 
-        rows_up_to = np.cumsum(tally.count)
-        normal = ndtri((rows_up_to - tally.count / 2) / rows_up_to[-1])
-        centre, spread = _centre_and_spread(normal, tally.count)
+        rows_up_to = np.cumsum(tally.rows)
+        normal = ndtri((rows_up_to - tally.rows / 2) / rows_up_to[-1])
+        centre, spread = _centre_and_spread(normal, tally.rows)
         keep = _knots(rows_up_to)
         self.knots, self.ranks = tally.values[keep], (normal[keep] - centre) / spread
 
         # The rows at the median have no say, or a dose that few received could never be skewed.
         gap = self.standard(tally.values.clip(low, high)) - self.rank(tally.values)
-        say = tally.count * (tally.values != np.mean(tally.middle()))
+        say = tally.rows * (tally.values != np.mean(tally.middle()))
         self.skewed = bool(say @ gap**2 > SKEWED * say.sum())
 
     def standard(self, values: Floats) -> Floats:

@@ -17,7 +17,7 @@ class Tally(NamedTuple):
     """A column's distinct values in order, and how many rows have each."""
 
     values: Floats
-    count: Floats
+    rows: Floats
 
     @classmethod
     def of(cls, values: Floats, weight: Floats) -> Self:
@@ -29,16 +29,16 @@ class Tally(NamedTuple):
         # Weights that are all below one give only proportions.
         return cls(distinct, np.bincount(index, weight[seen]) / min(1, weight[seen].max()))
 
-    def trimmed(self, rows: float) -> tuple[float, float]:
-        """The least value once the lowest ``rows`` rows are gone, and likewise the greatest."""
+    def trimmed(self, gone: float) -> tuple[float, float]:
+        """The least value once the lowest rows are ``gone``, and likewise the greatest."""
         last = len(self.values) - 1
-        from_below = np.searchsorted(np.cumsum(self.count), rows, side="right")
-        from_above = np.searchsorted(np.cumsum(self.count[::-1]), rows, side="right")
+        from_below = int(np.searchsorted(np.cumsum(self.rows), gone, side="right"))
+        from_above = int(np.searchsorted(np.cumsum(self.rows[::-1]), gone, side="right"))
         return self.values[min(from_below, last)], self.values[max(last - from_above, 0)]
 
     def middle(self) -> tuple[float, float]:
         """The two values in the middle, which are often one; their mean is the median."""
-        upper, lower = self.trimmed(self.count.sum() / 2)
+        upper, lower = self.trimmed(self.rows.sum() / 2)
         return lower, upper
 
 
@@ -78,8 +78,8 @@ def bulk_range(tally: Tally) -> tuple[float, float]:
     lower, upper = tally.middle()
     differs = (tally.values != lower) | (tally.values != upper)
     if differs.any():
-        others = Tally(tally.values[differs], tally.count[differs])
-        low, high = others.trimmed(max(1, others.count.sum() // 100))
+        others = Tally(tally.values[differs], tally.rows[differs])
+        low, high = others.trimmed(max(1, others.rows.sum() // 100))
         low, high = min(low, lower), max(high, upper)
         if low < high:
             return low, high
@@ -93,6 +93,6 @@ def familiar_range(tally: Tally) -> tuple[float, float]:
     three times the spread of its 20 most extreme rows, and by at least a tenth of the range.
     """
     least, greatest = tally.values[0], tally.values[-1]
-    low, high = tally.trimmed(min(TAIL_ROWS, tally.count.sum() // 2))
+    low, high = tally.trimmed(min(TAIL_ROWS, tally.rows.sum() // 2))
     tenth = (greatest - least) / 10
     return least - max(3 * (low - least), tenth), greatest + max(3 * (greatest - high), tenth)
