@@ -1,7 +1,8 @@
-"""Synthetic laws, whose true curves are known. Their constants were fixed before any fit."""
+"""Synthetic laws with known true curves. Their constants were fixed before any flow saw them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -74,7 +75,7 @@ class Law:
         return WeibullMixture(shape, scale, weight, horizon=self.horizon)
 
 
-#: The flow paper does not publish its betas. These give two clear modes and 80% censoring.
+#: The betas are not in the flow paper. These give two clear modes and 80% censoring.
 BETAS = np.array(
     [
         [0.8] * 10,
@@ -86,14 +87,28 @@ BETAS = np.array(
     ]
 )
 
+#: Found by a search that scored only Cox and the true law, for the paper's 80% censoring, its
+#: .667 for Cox, and about .8 for the truth. x2 sets both shapes: near 0 it brings very early
+#: events, an effect that no straight line can follow.
+MATCHED_BETAS = np.array(
+    [
+        [0, 0, 7, 0] + [0.005] * 6,
+        [0, 0.7, 0, 6] + [0] * 6,
+        [0, 0, 4, 0] + [0.005] * 6,
+        [0.3, 0, 0, 1.2] + [1] * 6,
+        [0.05] * 10,
+        [0.15] * 4 + [0] * 6,
+    ]
+)
 
-def _paper_event(x: Floats) -> tuple[Any, Any, Any]:
-    b1, b2, b3, b4 = BETAS[:4] @ x
+
+def _paper_event(betas: Floats, x: Floats) -> tuple[Any, Any, Any]:
+    b1, b2, b3, b4 = betas[:4] @ x
     return [b1, 2 * b3], [b2, b4], [0.3, 0.7]
 
 
-def _paper_censoring(x: Floats) -> tuple[Any, Any, Any]:
-    b5, b6 = BETAS[4:] @ x
+def _paper_censoring(betas: Floats, x: Floats) -> tuple[Any, Any, Any]:
+    b5, b6 = betas[4:] @ x
     return [b5], [b6], [1]
 
 
@@ -121,7 +136,12 @@ def _light_censoring(x: Floats) -> tuple[Any, Any, Any]:
 
 
 #: The law of Ausset et al. (2021): 0.3 W(b1.x, b2.x) + 0.7 W(2 b3.x, b4.x), as (shape, scale).
-PAPER_LAW = Law(_paper_event, _paper_censoring, horizon=3.5)
+PAPER_LAW = Law(partial(_paper_event, BETAS), partial(_paper_censoring, BETAS), horizon=3.5)
+
+#: The same law, with the betas on which Cox scores as it does in the paper's Table I.
+MATCHED_LAW = Law(
+    partial(_paper_event, MATCHED_BETAS), partial(_paper_censoring, MATCHED_BETAS), horizon=5.5
+)
 
 #: Laws with several modes and interactions among x0 to x3. The other six columns are noise.
 MULTIMODAL_LAWS = {
