@@ -1,9 +1,11 @@
 """The estimators' base class, and the one adaptor from any fitted model to a distribution."""
 
+import html
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
@@ -12,15 +14,37 @@ from sklearn.utils import Tags
 
 from survlib import metrics
 from survlib.distribution import Distribution, StepDistribution
+from survlib.distribution.product_limit import trusted_from
 from survlib.outcome import Floats, Outcome, Target, check_target, check_weights
+from survlib.refusals import check_row_order
 
-MAX_TIMES = 256
+MAX_TIMES, MAX_COLUMNS_SHOWN = 256, 12
+
+Curves = TypeVar("Curves", bound=Distribution)
+
+
+class Training(NamedTuple):
+    """What a model was fitted to."""
+
+    rows: int
+    events: int
+    columns: list[str]
+
+    def __str__(self) -> str:
+        text = f"fitted to {self.rows:,} rows with {self.events:,} events"
+        if self.columns:
+            names = ", ".join(self.columns[:MAX_COLUMNS_SHOWN])
+            more = ", ..." if len(self.columns) > MAX_COLUMNS_SHOWN else ""
+            plural = "s" if len(self.columns) > 1 else ""
+            text += f", on {len(self.columns):,} column{plural}: {names}{more}"
+        return text
 
 
 class SurvivalEstimator(BaseEstimator, ABC):
     """A model of each subject's event time, with scikit-survival's interface.
 
-    A subclass starts ``fit`` with ``_start_fit`` and implements ``predict_distribution``.
+    A subclass starts ``fit`` with ``_start_fit``, and ends ``predict_distribution`` with
+    ``_finish``.
 
     Attributes
     ----------
@@ -30,14 +54,28 @@ class SurvivalEstimator(BaseEstimator, ABC):
         Deciles of the training event times, at which ``predict`` averages survival.
     horizon_ : float
         The end of training follow-up.
+    trusted_from_ : float
+        With late entry, the time before which too few were under observation; otherwise 0.
+    training_ : Training
+        The numbers of rows and events, and the columns' names.
     """
 
-    #: Which of "entry", "upper" and "sample_weight" the model can use. It refuses the others.
+    #: Which of "entry", "upper", "cause" and "sample_weight" the model can use.
     supports: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
-    def fit(self, X: Any, y: Target, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from covariates ``X`` and a ``survlib.target``."""
+    def fit(
+        self,
+        X: Any,
+        y: Target,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from covariates ``X`` and a ``survlib.target``.
+
+        A row of weight 50 is 50 subjects. Rows with one label in ``groups`` are one subject, whom
+        a model that holds rows out keeps whole.
+        """
 
     @abstractmethod
     def predict_distribution(self, X: Any) -> Distribution:
@@ -45,7 +83,10 @@ class SurvivalEstimator(BaseEstimator, ABC):
 
     def predict(self, X: Any) -> Floats:
         """Risk, higher for sooner: minus the mean survival at the deciles of the event times."""
-        return -self.predict_distribution(X).sf(self.risk_times_).mean(axis=1)
+        d = self.predict_distribution(X)
+        if d.trusted_from:
+            d = d.given_survival(d.trusted_from)
+        return -d.extrapolated().sf(self.risk_times_).mean(axis=1)
 
     def score(self, X: Any, y: Target) -> float:
         """Harrell's concordance."""
@@ -61,21 +102,31 @@ class SurvivalEstimator(BaseEstimator, ABC):
         return np.array([SurvivalFunction(self.unique_times_, row) for row in survival])
 
     def _start_fit(
-        self, X: Any, y: Target, sample_weight: ArrayLike | None = None
+        self,
+        X: Any,
+        y: Target,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> tuple[Outcome, Floats]:
         """Validate the training data and set the shared attributes; weights default to one."""
         who = type(self).__name__
-        outcome = check_target(
-            y, who, entry="entry" in self.supports, upper="upper" in self.supports
-        )
+        allowed = {part: part in self.supports for part in ("entry", "upper", "cause")}
+        outcome = check_target(y, who, **allowed)
         if X is not None and (rows := X.shape[0] if hasattr(X, "shape") else len(X)) != len(y):
             raise ValueError(f"X has {rows} rows, but y has {len(y)}.")
+        if groups is not None and np.shape(groups) != (len(y),):
+            raise ValueError(f"groups has shape {np.shape(groups)}, but y has {len(y)} rows.")
+        check_row_order(sample_weight, "sample_weight", _row_labels(X), "X")
+        check_row_order(groups, "groups", _row_labels(X), "X")
         if sample_weight is None:
             weight = np.ones(len(y))
         elif "sample_weight" in self.supports:
             weight = check_weights(sample_weight, len(y))
         else:
-            raise ValueError(f"{who} cannot use sample weights. SurvivalFlow and KaplanMeier can.")
+            raise ValueError(
+                f"{who} cannot use sample weights. SurvivalFlow, Cox and KaplanMeier can. "
+                "If they are counts, write the rows out with numpy.repeat."
+            )
         observed = outcome.event & (weight > 0)
         if not observed.any():
             raise ValueError(
@@ -92,7 +143,27 @@ class SurvivalEstimator(BaseEstimator, ABC):
         self.risk_times_ = np.quantile(
             end[observed], np.arange(1, 10) / 10, weights=weight[observed], method="inverted_cdf"
         )
+        self.trusted_from_ = 0.0
+        if outcome.entry is not None:
+            self.trusted_from_ = trusted_from(end, outcome.event, outcome.entry, weight)
+        self.training_ = Training(len(y), int(observed.sum()), _column_names(X))
         return outcome, weight
+
+    def _finish(self, d: Curves, X: Any) -> Curves:
+        """Give new curves the labels of their rows, and the time from which they can be trusted."""
+        d.trusted_from = self.trusted_from_
+        return _labelled(d, X)
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        settings = super().__repr__(N_CHAR_MAX)
+        return f"{settings} {self.training_}" if hasattr(self, "training_") else settings
+
+    def _repr_html_(self) -> str:
+        """The same words in a notebook, in place of scikit-learn's list of every attribute."""
+        return f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(repr(self))}</p>'
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -111,13 +182,39 @@ def predict_distribution(model: Any, X: Any) -> Distribution:
     if hasattr(model, "best_estimator_"):
         return predict_distribution(model.best_estimator_, X)
     if isinstance(model, Pipeline):
-        return predict_distribution(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+        prepared = model[:-1].transform(X) if len(model) > 1 else X
+        return _labelled(predict_distribution(model[-1], prepared), X)
     if hasattr(model, "predict_distribution"):
-        return model.predict_distribution(X)
+        return _labelled(model.predict_distribution(X), X)
     if not hasattr(model, "predict_survival_function"):
         raise TypeError(
             f"{type(model).__name__} gives no survival curves: it has neither "
             "predict_distribution nor predict_survival_function."
         )
     survival = model.predict_survival_function(X, return_array=True)
-    return StepDistribution(model.unique_times_, survival)
+    return _labelled(StepDistribution(model.unique_times_, survival), X)
+
+
+def tied_events(outcome: Outcome, times: Floats) -> Floats:
+    """How many events fell exactly on each of these times."""
+    events = np.sort(outcome.time[outcome.event])
+    return np.searchsorted(events, times, "right") - np.searchsorted(events, times, "left") + 0.0
+
+
+def _row_labels(X: Any) -> pd.Index | None:
+    return X.index if isinstance(X, pd.DataFrame) else None
+
+
+def _column_names(X: Any) -> list[str]:
+    if hasattr(X, "columns"):
+        return [str(name) for name in getattr(X, "column_names", X.columns)]
+    shape: tuple = () if X is None else np.shape(X)
+    return [f"x{j}" for j in range(shape[1])] if len(shape) == 2 else []
+
+
+def _labelled(d: Curves, X: Any) -> Curves:
+    if isinstance(X, pd.DataFrame):
+        d.index = X.index
+    elif isinstance(X, pd.Series) and len(d) == 1 and X.name is not None:
+        d.index = [X.name]
+    return d

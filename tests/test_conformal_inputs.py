@@ -23,7 +23,7 @@ MODELS = [
     QuantileForest(5, random_state=0),
 ]
 each_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
-TIMES = np.linspace(0, 20, 21)
+TIMES = np.linspace(0, 10, 21)
 
 
 @pytest.fixture(scope="module")

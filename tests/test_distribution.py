@@ -27,7 +27,7 @@ def test_median_and_restricted_mean_by_hand():
     assert (d.median()[0], d.restricted_mean(5)[0]) == pytest.approx((3, 3))
     d = kaplan_meier([1, 2, 3, 4, 5], [1, 0, 0, 0, 0])
     assert (d.median()[0], d.restricted_mean(5)[0]) == pytest.approx((np.inf, 4.2))
-    assert d.sf(np.arange(21))[0].tolist() == [1] + [0.8] * 20
+    assert d.sf(np.arange(6))[0].tolist() == [1] + [0.8] * 5
 
 
 def test_weights_are_repeated_rows():
@@ -52,8 +52,8 @@ def test_kaplan_meier_agrees_with_lifelines(seed):
         rng.random(60) < 0.7,
         rng.integers(1, 4, 60),
     )
-    theirs = KaplanMeierFitter().fit(time, event, entry=entry, weights=weights).predict(range(12))
-    ours = kaplan_meier(time, event, entry=entry, weights=weights).sf(np.arange(12))[0]
+    theirs = KaplanMeierFitter().fit(time, event, entry=entry, weights=weights).predict(range(9))
+    ours = kaplan_meier(time, event, entry=entry, weights=weights).sf(np.arange(9))[0]
     np.testing.assert_allclose(ours, theirs, atol=1e-12)
 
 
@@ -61,19 +61,21 @@ def test_kaplan_meier_agrees_with_lifelines(seed):
 @given(st.integers(1, 12), st.integers(0, 10**6), st.floats(0.01, 0.99), st.floats(0, 8))
 def test_vectorised_methods_equal_a_row_by_row_reference(knots, seed, q, until):
     d = random_curves(40, knots, seed)
+    until = min(until, d.horizon)
     results = zip(
         d.survival, d.quantile(q), d.lower_bound(q), d.restricted_mean(until), strict=True
     )
     for survival, quantile, bound, mean in results:
         steps = np.append(1, survival)
         assert quantile == d.times[1 - survival >= q].min(initial=np.inf)
-        assert bound == d.times[(survival >= q) & (np.diff(steps) < 0)].max(initial=0)
+        # Each step is spread over the gap before it, and the bound stops at the horizon.
+        assert np.interp(bound, np.append(0, d.times), steps) == pytest.approx(max(q, steps[-1]))
         edges = np.concatenate([[0], d.times, [np.inf]]).clip(max=until)
         assert mean == pytest.approx(steps @ np.diff(edges), abs=1e-12)
 
 
 def test_shapes_and_indexing():
-    d = random_curves(5, 6)
+    d = random_curves(5, 6).extrapolated()
     assert d.sf(1).shape == (5,) and d.sf([1, 2]).shape == (5, 2) and d.sample(3).shape == (5, 3)
     each = np.arange(5.0)[:, None]
     assert d.sf(each)[:, 0].tolist() == [d[i].sf(float(i))[0] for i in range(5)]
@@ -94,7 +96,7 @@ def test_conditioning_on_survival():
     later = d.given_survival(3)
     np.testing.assert_allclose(later.sf(times)[0], [1, 1, 1, 1, 0.5, 0, 0])
     assert (later.median()[0], later.restricted_mean(9)[0]) == pytest.approx((4, 4.5))
-    assert d.given_survival(6).median()[0] == d.given_survival(6).restricted_mean(9)[0] == 6
+    assert (d.given_survival(6).median()[0], d.given_survival(6).lower_bound(0.9)[0]) == (np.inf, 6)
     zeros = kaplan_meier([0, 0, 1, 2], [1, 0, 1, 1])
     assert zeros.sf(0)[0] == 0.75 and zeros.given_survival(0).sf(1)[0] == 0.5
 

@@ -81,7 +81,10 @@ def test_scikit_survivals_curves_and_scorers(model):
     array = fitted.predict_survival_function(X[:3], return_array=True)
     curve = fitted.predict_survival_function(X[:3])[2]
     np.testing.assert_array_equal(curve(fitted.unique_times_), array[2])
-    assert curve(0) == 1 and curve(1e6) == array[2, -1]
+    assert curve(0) == 1
+    if array[2, -1] >= 0.01:
+        with pytest.warns(UserWarning, match="extrapolated"):
+            assert np.isnan(curve(1e6))
     brier = as_integrated_brier_score_scorer(clone(model), times=TIMES).fit(X, Y).score(X, Y)
     assert -0.25 < brier < 0
     assert as_concordance_index_ipcw_scorer(clone(model), tau=10).fit(X, Y).score(X, Y) >= 0.5

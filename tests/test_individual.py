@@ -16,9 +16,9 @@ from sksurv.tree import SurvivalTree
 
 from survlib import IndividualCPS, KaplanMeier, metrics, target
 from survlib.baselines.peers import Cox
+from survlib.censoring import CensoringModel
 from survlib.conformal import CSDiPOT
-from survlib.conformal.censoring import CensoringModel
-from survlib.conformal.grid import Grid, GridCurves
+from survlib.conformal.grid import Grid
 from survlib.distribution import StepDistribution, product_limit
 from survlib.distribution.weibull import WeibullMixture
 from survlib.estimator import SurvivalEstimator
@@ -124,7 +124,7 @@ def test_few_rows_or_events_cost_little_against_kaplan_meier(rows, follow_up):
     for seed in range(6):
         X, y, _ = cohort(rows, seed, follow_up=follow_up)
         models = (IndividualCPS(Cox(), random_state=0), KaplanMeier())
-        curves = (model.fit(X, y).predict_distribution(new).sf([1, 2]) for model in models)
+        curves = (m.fit(X, y).predict_distribution(new).extrapolated().sf([1, 2]) for m in models)
         scores.append([np.mean((s - (true[:, None] > [1, 2])) ** 2) for s in curves])
     ours, pooled = np.mean(scores, axis=0)
     assert ours < 1.05 * pooled
@@ -148,9 +148,9 @@ def test_nothing_is_promised_past_a_rows_horizon():
     d = IndividualCPS(Guess(), random_state=0).fit(X, y).predict_distribution([[-1, 0], [2, 0]])
     assert d.horizon[0] > 5 * d.horizon[1]
     assert d.lower_bound(0.5)[1] == d.horizon[1]
-    low, high = d._p_range(d.horizon[:, None] + 1)
-    np.testing.assert_array_equal(low, d.cdf(d.horizon[:, None]))
-    assert (high == 1).all()
+    high, low = d.sf_range(d.horizon + 1)
+    np.testing.assert_array_equal(high, d.sf(d.horizon[:, None])[:, 0])
+    assert (low == 0).all()
 
 
 def test_memory_is_linear_in_the_rows():
@@ -181,9 +181,9 @@ def test_the_censoring_model_matches_scikit_survivals_cox():
 
 
 def test_without_covariates_the_censoring_weights_are_kaplan_meiers():
-    y = target([1, 2, 2, 3, 3], [1, 1, 0, 1, 0])
-    model = CensoringModel(pd.DataFrame(np.zeros((5, 1))), check_target(y, "test"))
-    np.testing.assert_allclose(model.weight(np.ones(1), np.array([[1, 2, 3]])), [[1, 1, 1.5]])
+    y = target([1, 2, 2, 3, 3] * 1000, [1, 1, 0, 1, 0] * 1000)
+    model = CensoringModel(pd.DataFrame(np.zeros((5000, 1))), check_target(y, "test"))
+    np.testing.assert_allclose(model.weight(np.ones(1), np.array([[1, 2, 3]])), [[1, 1, 1.5]], 1e-4)
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)
@@ -194,12 +194,12 @@ def test_grid_curves_equal_their_dense_steps(seed, rows, decimals):
     event[0] = True
     grid = Grid(check_target(target(time, event), "test"))
     table = np.append(1, grid.pooled) ** np.array([[1], [0.3], [4]])
-    d = GridCurves(grid, table, np.full(3, time.max()))[[0, 2, 1]]
-    dense = StepDistribution(grid.times, d.sf(grid.times))
+    d = grid.curves(table, np.full(3, time.max()))[[0, 2, 1]]
+    dense = StepDistribution(grid.times, d.sf(grid.times), None, time.max(), grid.tied)
     pooled = product_limit(time, event, unseen=1)
     np.testing.assert_allclose(d.sf(pooled.times)[0], pooled.survival)
     assert (np.diff(dense.survival) <= 0).all()
-    ends, levels = rng.uniform(0, 40, (3, 4)), rng.random(5)
+    ends, levels = rng.uniform(0, time.max(), (3, 4)), rng.random(5)
     np.testing.assert_allclose(d.restricted_mean(ends), dense.restricted_mean(ends))
     np.testing.assert_allclose(d.restricted_mean(ends[0]), dense.restricted_mean(ends[0]))
     np.testing.assert_array_equal(d.quantile(levels), dense.quantile(levels))
@@ -213,5 +213,6 @@ def test_ipot_mends_a_wrong_model_fully_only_without_censoring():
         X, y, _ = cohort(10_000, 0, follow_up=follow_up)
         d = CSDiPOT(Guess(1.5, 8), random_state=0).fit(X, y).predict_distribution(new)
         distances.append(metrics.ks_distance(d.p_value(true)))
+        d = d.extrapolated()
         np.testing.assert_allclose(d.cdf(d.quantile([0.2, 0.7])) - [0.2, 0.7], 0, atol=1e-4)
     assert distances[0] < 0.03 and distances[1] > 0.1

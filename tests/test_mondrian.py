@@ -33,10 +33,10 @@ def cohort(n, seed, rounding=lambda t: t):
 
 def test_a_censored_bin_by_hand():
     d = one_bin([1, 2, 3, 4], [1, 0, 1, 1])
-    np.testing.assert_allclose(d.sf([1, 2, 3, 4, 9]), [[4 / 5, 4 / 5, 8 / 15, 4 / 15, 4 / 15]])
-    low, high = d._p_range(np.array([[0.5, 2.5, 3, 9]]))
-    np.testing.assert_allclose(low, [[0, 1 / 5, 1 / 5, 11 / 15]])
-    np.testing.assert_allclose(high, [[1 / 5, 7 / 15, 11 / 15, 1]])
+    np.testing.assert_allclose(d.sf([1, 2, 3, 4]), [[4 / 5, 4 / 5, 8 / 15, 4 / 15]])
+    low, high = 1 - np.array(d[[0] * 4].sf_range([0.5, 2.5, 3, 9]))
+    np.testing.assert_allclose(low, [0, 1 / 5, 1 / 5, 11 / 15])
+    np.testing.assert_allclose(high, [1 / 5, 7 / 15, 11 / 15, 1])
 
 
 def test_a_95_percent_bound_needs_19_rows():
@@ -54,7 +54,7 @@ def test_uncensored_bins_agree_with_crepes():
     peer = ConformalPredictiveSystem().fit(time, bins=model.predict_bins(X))
     d, bins, zero = model.predict_distribution(new), model.predict_bins(new), np.zeros(300)
     p = peer.predict_p(zero, true, bins=bins, smoothing=False)
-    np.testing.assert_allclose(d._p_range(true[:, None])[1][:, 0], p)
+    np.testing.assert_allclose(1 - d.sf_range(true)[1], p)
     bound = peer.predict_percentiles(zero, bins=bins, lower_percentiles=[10])
     np.testing.assert_allclose(d.lower_bound(0.9), np.ravel(bound))
 
@@ -92,19 +92,21 @@ def test_tied_predictions_share_a_bin():
 def test_own_categories_may_be_eventless_or_unseen(bins):
     X = pd.DataFrame({"arm": list("aaabbb")})
     model = MondrianCPS(None, bins).fit(X, target([1, 2, 3, 4, 5, 6], [1, 1, 1, 0, 0, 0]))
-    d = model.predict_distribution(pd.DataFrame({"arm": list("abc")}))
+    with pytest.warns(UserWarning, match="unseen in calibration.*in 1 row"):
+        d = model.predict_distribution(pd.DataFrame({"arm": ["a", "B ", "c"]}))
     with pytest.warns(UserWarning, match="1 of 3 rows"):
-        assert d.lower_bound(0.75).tolist() == [1, 0, 0]
+        assert d.lower_bound(0.75).tolist() == [1, 4, 0]
     assert d.median().tolist() == [2, np.inf, np.inf]
-    assert d.restricted_mean(4).tolist() == [2.5, 4, 4]
-    assert np.hstack(d[[2]]._p_range(np.array([[3.0]]))).tolist() == [[0, 1]]
+    with pytest.warns(UserWarning, match="1 of 3 rows have NaN"):
+        np.testing.assert_array_equal(d.restricted_mean(4), [2.5, 4, np.nan])
+    assert np.hstack(d[[2]].sf_range(3)).tolist() == [1, 0]
 
 
 def test_a_lone_event_goes_to_training():
     y = target(np.arange(1, 11), np.arange(10) == 3)
     for seed in range(6):
         model = MondrianCPS(Cox(), bins=1, random_state=seed).fit(np.arange(10)[:, None], y)
-        assert model.bin_sizes_.tolist() == [5]
+        assert model.bin_sizes_.tolist() in ([4], [5]) and model.estimator_.training_.events == 1
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 from survlib import KaplanMeier, target
 from survlib.baselines import peers
 from survlib.baselines.peers import Cox, Forest, WeibullAFT
+from survlib.covariates import UnfamiliarRows, familiar_rows
 from survlib.distribution import StepDistribution
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
@@ -67,10 +68,13 @@ def test_learns_the_law_from_a_raw_frame_with_an_absurd_cell(name):
     assert model.score(X_new, y_new) > 0.75
 
     odd = X_new[:4].assign(dose=[-10, 10, np.nan, 0], site="unseen")
-    survival = model.predict_distribution(odd).sf(np.arange(40))
+    with pytest.warns(UnfamiliarRows, match="'dose'.*'site'") as caught:
+        survival = model.predict_distribution(odd).extrapolated().sf(np.arange(40))
+    assert len(caught) == 1
     assert_sound(survival)
     copy = pickle.loads(pickle.dumps(model))
-    alone = copy.predict_distribution(odd.iloc[2]).sf(np.arange(40))
+    with familiar_rows():
+        alone = copy.predict_distribution(odd.iloc[2]).extrapolated().sf(np.arange(40))
     assert alone[0] == pytest.approx(survival[2], abs=1e-5)
 
 
@@ -100,17 +104,20 @@ def test_awkward_outcomes_give_sound_curves(name, case):
         "no censoring": target(y["time"], np.ones(200)),
         "whole years from zero": target(np.floor(y["time"]), y["event"]),
     }[case]
-    assert_sound(small(name).fit(X, y).predict_distribution(X).sf(np.linspace(0, 9, 19)))
+    assert_sound(
+        small(name).fit(X, y).predict_distribution(X).extrapolated().sf(np.linspace(0, 9, 19))
+    )
 
 
 @every_peer
 def test_refuses_what_it_cannot_use(name):
     X, y = cohort(20)
-    with pytest.raises(ValueError, match="sample weights"):
-        small(name).fit(X, y, sample_weight=np.ones(20))
+    if name != "Cox":
+        with pytest.raises(ValueError, match="sample weights"):
+            small(name).fit(X, y, sample_weight=np.ones(20))
     with pytest.raises(ValueError, match="1 means observed"):
         small(name).fit(X, target(y["time"], np.zeros(20)))
-    if name != "WeibullAFT":
+    if name not in ("Cox", "WeibullAFT"):
         with pytest.raises(ValueError, match="entry times"):
             small(name).fit(X, target(y["time"], y["event"], entry=y["time"] / 2))
 
@@ -132,16 +139,16 @@ def test_the_reports_models_survive_degenerate_tables(name, case):
 
 def test_cox_curves_are_scikit_survivals():
     X, y = cohort(150)
-    y["time"] = y["time"].round(1)
     X = np.column_stack([X["dose"] > 0, X["smoker"]]).astype(float)
     theirs = CoxPHSurvivalAnalysis(2.0, ties="efron").fit(X, y)
     table = theirs.predict_survival_function(X, return_array=True)
-    dense = StepDistribution(theirs.unique_times_, table)
+    steps = np.isin(theirs.unique_times_, y["time"][y["event"]])
+    dense = StepDistribution(theirs.unique_times_[steps], table[:, steps], horizon=y["time"].max())
     d = Cox(2.0).fit(X, y).predict_distribution(X)
     assert d.sf(theirs.unique_times_) == pytest.approx(table, abs=1e-6)
     assert d.median() == pytest.approx(dense.median())
     assert d.lower_bound(0.8) == pytest.approx(dense.lower_bound(0.8))
-    assert d[5:9].restricted_mean([1, 30]) == pytest.approx(dense[5:9].restricted_mean([1, 30]))
+    assert d[5:9].restricted_mean([1, 3]) == pytest.approx(dense[5:9].restricted_mean([1, 3]))
 
 
 def test_a_few_times_need_no_table_of_all_times():

@@ -34,7 +34,7 @@ def test_agrees_with_crepes(normalised, mondrian):
     peer = ConformalPredictiveSystem().fit(residuals, sigmas[0], bins[0])
     new = {"sigmas": sigmas[1], "bins": bins[1]}
     unsmoothed = peer.predict_p(h, y, smoothing=False, **new)
-    np.testing.assert_allclose(d._p_range(y[:, None])[1][:, 0], unsmoothed)
+    np.testing.assert_allclose(1 - d.sf_range(y)[1], unsmoothed)
     theirs = peer.predict_percentiles(h, lower_percentiles=[10], higher_percentiles=[90], **new)
     np.testing.assert_allclose(np.column_stack(d.interval(0.8)), theirs)
 
@@ -60,7 +60,8 @@ def test_quantiles_invert_the_cdf_and_means_are_exact():
 
 def test_an_unseen_category_is_vacuous_and_blank_is_a_category():
     cps = SplitCPS().fit([1, 2, 3, 4], categories=["a", "a", None, None])
-    d = cps.predict_distribution([0, 0, 0], categories=["a", np.nan, "new"])
+    with pytest.warns(UserWarning, match="unseen in calibration"):
+        d = cps.predict_distribution([0, 0, 0], categories=["a", np.nan, "new"])
     with pytest.warns(UserWarning, match="1 of 3 rows.*too few"):
         assert d.lower_bound(0.6).tolist() == [1, 3, -np.inf]
     assert d.median().tolist() == [2, 4, np.inf]

@@ -8,12 +8,12 @@ import pandas as pd
 from joblib import cpu_count
 from sklearn.inspection import permutation_importance
 
-from survlib import metrics
+from survlib import crossfit, metrics
 from survlib.conformal import individual
-from survlib.conformal.wrapping import fit_folds
 from survlib.covariates import MAX_CATEGORIES
+from survlib.crossfit import fit_folds
 from survlib.distribution import Distribution, StepDistribution
-from survlib.distribution.base import Floats, Rows
+from survlib.distribution.hooks import Floats, Rows
 from survlib.outcome import Target, check_target
 from survlib.parallel import in_parallel
 
@@ -29,7 +29,7 @@ class HeldOut(Distribution):
 
     def __init__(self, parts: Sequence[Distribution], folds: Rows, position: Rows) -> None:
         self.parts, self.folds, self.position = parts, folds, position
-        self.horizon = float(max(np.max(part.horizon) for part in parts))
+        super().__init__(len(folds), float(max(np.max(part.horizon) for part in parts)))
 
     @classmethod
     def of(cls, models: Sequence[Any], folds: Rows, X: pd.DataFrame) -> "HeldOut":
@@ -61,7 +61,12 @@ class HeldOut(Distribution):
 def deal_folds(y: Target, groups: np.ndarray, random_state: int) -> Rows:
     """Five folds that share out the events and keep each subject whole."""
     outcome = check_target(y, "deal_folds", entry=True)
-    return individual.deal_folds(outcome, groups, np.random.default_rng(random_state))
+    return crossfit.deal_folds(
+        outcome.event,
+        crossfit.subject_numbers(groups, len(y)),
+        5,
+        np.random.default_rng(random_state),
+    )
 
 
 def workers(X: pd.DataFrame) -> int:

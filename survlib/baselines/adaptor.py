@@ -1,94 +1,126 @@
-"""What the peers' adaptors share: inputs, binned times, and curves computed on demand."""
+"""What the peers' adaptors share: scaled inputs, binned times, and compact curves."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from survlib.covariates import Covariates
-from survlib.distribution import Distribution, StepDistribution, row_chunks
-from survlib.distribution.base import Rows
-from survlib.estimator import SurvivalEstimator
+from survlib.covariates import Covariates, fences
+from survlib.cox import RiskSets, relative_risk
+from survlib.crossfit import hold_out, subject_numbers
+from survlib.distribution import Distribution
+from survlib.distribution.compact import InterpolatedSteps, ProportionalSteps
+from survlib.distribution.hooks import Rows
+from survlib.estimator import SurvivalEstimator, tied_events
 from survlib.outcome import Floats, Outcome, Target
+
+HELD_OUT_SHARE, MAX_HELD_OUT = 0.2, 2000
+
+
+class Sample(NamedTuple):
+    """The training rows as a peer takes them."""
+
+    x: Floats
+    outcome: Outcome
+    weight: Floats
+    subjects: Rows
 
 
 class Peer(SurvivalEstimator):
-    """Another library's model behind survlib's interface, taking raw frames.
+    """A model of a numeric matrix behind survlib's interface, taking raw frames.
 
-    Columns are encoded by ``Covariates``. Numbers are then winsorised at 0.5% on each side, so
-    that an absurd cell cannot dominate, and standardised; indicators are only centred.
+    Columns are encoded by ``Covariates``. Numbers are then clipped to their ``fences``, so that
+    an absurd cell cannot dominate, and standardised. A column of two values becomes an indicator,
+    however it is coded, and is only centred.
     """
 
-    def fit(self, X: Any, y: Target, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Target,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Learn from covariates ``X`` and a ``survlib.target``."""
-        outcome, _ = self._start_fit(X, y, sample_weight)
-        self.covariates_ = Covariates().fit(X)
-        matrix = self.covariates_.transform(X)
+        outcome, weight = self._start_fit(X, y, sample_weight, groups)
+        self.covariates_ = Covariates()
+        matrix = self.covariates_.fit_transform(X, sample_weight=weight)
         if not matrix.shape[1]:
             raise ValueError(f"{type(self).__name__} needs a column in X. KaplanMeier does not.")
-        self._fit_scaling(matrix)
-        self._fit(self._scaled(matrix), outcome)
+        self._fit_scaling(matrix, weight)
+        self.event_times_ = np.unique(outcome.time[outcome.event & (weight > 0)])
+        self.tied_ = tied_events(outcome, self.event_times_)
+        self._fit(Sample(self._scaled(matrix), outcome, weight, subject_numbers(groups, len(y))))
         return self
 
     def predict_distribution(self, X: Any) -> Distribution:
         """One distribution of the event time per row."""
         check_is_fitted(self)
-        return self._distribution(self._scaled(self.covariates_.transform(X)))
+        return self._finish(self._distribution(self._scaled(self.covariates_.transform(X))), X)
 
     @abstractmethod
-    def _fit(self, x: Floats, outcome: Outcome) -> None: ...
+    def _fit(self, sample: Sample) -> None: ...
 
     @abstractmethod
     def _distribution(self, x: Floats) -> Distribution: ...
 
-    def _fit_scaling(self, matrix: Floats) -> None:
-        indicator = np.isin(matrix, (0, 1)).all(axis=0)
-        self.low_ = np.where(indicator, 0, np.quantile(matrix, 0.005, axis=0, method="higher"))
-        high = np.where(indicator, 1, np.quantile(matrix, 0.995, axis=0, method="lower"))
-        self.high_ = np.maximum(high, self.low_)
+    def _fit_scaling(self, matrix: Floats, weight: Floats) -> None:
+        self.low_, self.high_ = np.transpose([fences(values, weight) for values in matrix.T])
         matrix = matrix.clip(self.low_, self.high_)
-        self.mean_ = matrix.mean(axis=0)
-        self.scale_ = np.where(indicator | (self.low_ == self.high_), 1, matrix.std(axis=0))
+        self.mean_ = np.average(matrix, axis=0, weights=weight)
+        spread = np.sqrt(np.average((matrix - self.mean_) ** 2, axis=0, weights=weight))
+        two_values = ((matrix == self.low_) | (matrix == self.high_))[weight > 0].all(axis=0)
+        scale = np.where(two_values, self.high_ - self.low_, spread)
+        self.scale_ = np.where(scale > 0, scale, 1.0)
 
     def _scaled(self, matrix: Floats) -> Floats:
         return (matrix.clip(self.low_, self.high_) - self.mean_) / self.scale_
 
-    def _interpolated(self, edges: Floats, survival: Floats) -> StepDistribution:
+    def _tied_at(self, times: Floats) -> Floats:
+        """How many training events fell on each of these times."""
+        place = np.searchsorted(self.event_times_, times).clip(max=len(self.tied_) - 1)
+        return np.where(self.event_times_[place] == times, self.tied_[place], 0)
+
+    def _interpolated(self, edges: Floats, survival: Floats) -> InterpolatedSteps:
         """Curves known at ``edges``, filled in along straight lines at the training times."""
-        survival = np.minimum.accumulate(survival.clip(0, 1), axis=1)
-        if edges[0] > 0:
-            edges, survival = np.append(0, edges), np.insert(survival, 0, 1, axis=1)
+        table = np.insert(np.minimum.accumulate(survival.clip(0, 1), axis=1), 0, 1, axis=1)
         times = np.union1d(self.unique_times_, edges)
-        position = np.interp(times, edges, np.arange(len(edges)))
-        return _LazySteps(times, _Between(survival, position), self.horizon_)
+        # Column 0 of the table stands just before time zero.
+        position = np.interp(times, np.append(-1e-300, edges), np.arange(len(edges) + 1))
+        end = self.horizon_
+        return InterpolatedSteps(times, position, table, end, end, self._tied_at(times))
 
 
 class ProportionalHazards(Peer):
-    """S(t | x) = exp(-H(t) exp g(x)), with Breslow's estimate of the baseline H."""
+    """S(t | x) = exp(-H(t) exp g(x)), with Breslow's baseline H and Efron's rule for ties."""
 
     @abstractmethod
-    def _fit_log_risk(self, x: Floats, outcome: Outcome) -> None: ...
+    def _fit_log_risk(self, sample: Sample) -> None: ...
 
     @abstractmethod
     def _log_risk(self, x: Floats) -> Floats: ...
 
-    def _risk(self, x: Floats) -> Floats:
-        return np.exp(self._log_risk(x).astype(float).clip(-100, 100))
-
-    def _fit(self, x: Floats, outcome: Outcome) -> None:
-        self._fit_log_risk(x, outcome)
-        times, index = np.unique(outcome.time, return_inverse=True)
-        at_risk = np.bincount(index, self._risk(x))[::-1].cumsum()[::-1]
-        events = np.bincount(index, outcome.event)
-        self.event_times_ = times[events > 0]
-        self.baseline_ = np.cumsum(events / at_risk)[events > 0]
+    def _fit(self, sample: Sample) -> None:
+        self._fit_log_risk(sample)
+        risk_sets = RiskSets(sample.outcome, sample.weight)
+        self.baseline_, self.tied_ = risk_sets.baseline(self._log_risk(sample.x)), risk_sets.events
 
     def _distribution(self, x: Floats) -> Distribution:
-        curves = _Proportional(self._risk(x), self.baseline_)
-        return _LazySteps(self.event_times_, curves, self.horizon_)
+        risk = relative_risk(self._log_risk(x))
+        return ProportionalSteps(self.event_times_, self.baseline_, risk, self.horizon_, self.tied_)
+
+
+def ridge(alpha: float | None, columns: int, sample: Sample) -> float:
+    """The penalty against the whole log likelihood, given a model's ``alpha``.
+
+    As a prior, the default expects the same total effect however many columns share it. Where
+    several rows report one subject's event, the likelihood overcounts, and the penalty follows.
+    """
+    event = sample.outcome.event
+    repeats = event.sum() / len(np.unique(sample.subjects[event]))
+    return repeats * (max(1.0, columns / 4) if alpha is None else alpha)
 
 
 def bin_times(outcome: Outcome, bins: int) -> tuple[Floats, Rows]:
@@ -105,53 +137,9 @@ def bin_times(outcome: Outcome, bins: int) -> tuple[Floats, Rows]:
     return edges, np.where(event, np.searchsorted(edges, time), nearest)
 
 
-def hold_out(outcome: Outcome, rng: np.random.Generator, who: str) -> tuple[Rows, Rows]:
-    """Shuffled training rows, and a fifth (at most 2,000) with its share of events to stop on."""
-    if outcome.event.sum() < 2 or len(outcome) < 3:
+def stopping_rows(sample: Sample, rng: np.random.Generator, who: str) -> tuple[Rows, Rows]:
+    """Shuffled training rows, and a fifth of the subjects (about 2,000 rows at most) to stop on."""
+    event = sample.outcome.event
+    if len(np.unique(sample.subjects[event])) < 2 or len(event) < 3:
         raise ValueError(f"{who} stops early on held-out rows, so it needs two events and 3 rows.")
-    order = rng.permutation(len(outcome))
-    order = order[np.argsort(~outcome.event[order], kind="stable")]
-    step = max(5, -(-len(order) // 2000))
-    return rng.permutation(np.delete(order, np.s_[::step])), order[::step]
-
-
-@dataclass
-class _Proportional:
-    risk: Floats
-    baseline: Floats
-
-    def __len__(self) -> int:
-        return len(self.risk)
-
-    def __getitem__(self, cells: tuple[Rows, Rows]) -> Floats:
-        return np.exp(-self.risk[cells[0]] * self.baseline[cells[1]])
-
-
-@dataclass
-class _Between:
-    survival: Floats
-    position: Floats
-
-    def __len__(self) -> int:
-        return len(self.survival)
-
-    def __getitem__(self, cells: tuple[Rows, Rows]) -> Floats:
-        rows, position = cells[0], self.position[cells[1]]
-        before, after = (self.survival[rows, f(position).astype(int)] for f in (np.floor, np.ceil))
-        return before + (after - before) * (position % 1)
-
-
-class _LazySteps(StepDistribution):
-    """Step curves whose table of rows by knots is computed only where it is read."""
-
-    def __init__(self, times: Floats, table: Any, horizon: float) -> None:
-        self.times, self.survival, self.horizon = times, table, horizon
-        self.curve = np.arange(len(table))
-
-    def _area(self, start: Floats, end: Floats) -> Floats:
-        area = np.empty((len(self), end.shape[1]))
-        for rows in row_chunks(len(self), len(self.times)):
-            table = self.survival[self.curve[rows, None], np.arange(len(self.times))]
-            first, last = (a if len(a) == 1 else a[rows] for a in (start, end))
-            area[rows] = StepDistribution(self.times, table)._area(first, last)
-        return area
+    return hold_out(event, sample.subjects, min(HELD_OUT_SHARE, MAX_HELD_OUT / len(event)), rng)

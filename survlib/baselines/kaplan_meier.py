@@ -2,12 +2,11 @@
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from survlib.covariates import as_frame
-from survlib.distribution import StepDistribution, product_limit
+from survlib.distribution import ProductLimitCurve, product_limit
 from survlib.estimator import SurvivalEstimator
 from survlib.outcome import Target
 
@@ -16,6 +15,7 @@ class KaplanMeier(SurvivalEstimator):
     """The ordinary product-limit estimate, which ignores the covariates' values.
 
     Assumes censoring and entry independent of the event time. Weights count as repeated rows.
+    Its curves have Greenwood's ``band``, which takes the rows to be independent.
 
     Attributes
     ----------
@@ -32,15 +32,21 @@ class KaplanMeier(SurvivalEstimator):
 
     supports = ("entry", "sample_weight")
 
-    def fit(self, X: Any, y: Target, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Target,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Estimate the curve. ``X`` may be None."""
-        outcome, weight = self._start_fit(X, y, sample_weight)
+        outcome, weight = self._start_fit(X, y, sample_weight, groups)
         self.columns_ = None if X is None else as_frame(X).columns
         self.table_ = product_limit(outcome.time, outcome.event, outcome.entry, weight)
         return self
 
-    def predict_distribution(self, X: Any) -> StepDistribution:
+    def predict_distribution(self, X: Any) -> ProductLimitCurve:
         """The same curve for every row of ``X``."""
         check_is_fitted(self)
-        curve = np.zeros(len(as_frame(X, self.columns_)), dtype=int)
-        return StepDistribution(self.table_.times, self.table_.survival, curve, self.horizon_)
+        rows = len(as_frame(X, self.columns_))
+        return self._finish(ProductLimitCurve(self.table_, rows, self.horizon_), X)

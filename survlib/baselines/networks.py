@@ -11,9 +11,9 @@ from unittest.mock import patch
 
 import numpy as np
 
-from survlib.baselines.adaptor import Peer, ProportionalHazards, bin_times, hold_out
+from survlib.baselines.adaptor import Peer, ProportionalHazards, Sample, bin_times, stopping_rows
 from survlib.distribution import Distribution
-from survlib.outcome import Floats, Outcome
+from survlib.outcome import Floats
 
 PATIENCE = 10
 LAYERS: dict[str, Any] = {"num_nodes": [64, 64], "batch_norm": True, "dropout": 0.3}
@@ -24,14 +24,13 @@ class _Network(Peer):
         self.max_epochs = max_epochs
         self.random_state = random_state
 
-    def _train(
-        self, build: Callable[[], Any], x: Floats, labels: np.ndarray, outcome: Outcome
-    ) -> Any:
+    def _train(self, build: Callable[[], Any], sample: Sample, labels: np.ndarray) -> None:
         """Fit the pycox model that ``build`` returns, and keep its best weights as ``net_``."""
         import torchtuples
 
+        x, outcome = sample.x, sample.outcome
         rng = np.random.default_rng(self.random_state)
-        train, held = hold_out(outcome, rng, type(self).__name__)
+        train, held = stopping_rows(sample, rng, type(self).__name__)
         # Equal batches, large enough to hold events: pycox fails on one row, or on no event.
         batches = max(1, min(max(4, len(train) // 256), int(outcome.event[train].sum()) // 16))
         size = len(train) // batches
@@ -68,12 +67,14 @@ class _Network(Peer):
 class DeepSurv(_Network, ProportionalHazards):
     """Katzman et al.'s Cox model with a network for the log risk."""
 
-    def _fit_log_risk(self, x: Floats, outcome: Outcome) -> None:
+    def _fit_log_risk(self, sample: Sample) -> None:
+        x, outcome = sample.x, sample.outcome
+
         def build() -> Any:
             return _pycox().CoxPH(_mlp(x.shape[1], 1, output_bias=False), device="cpu")
 
         # Only the order of the times matters, and ranks survive float32 in any unit.
-        self._train(build, x, _single(np.unique(outcome.time, return_inverse=True)[1]), outcome)
+        self._train(build, sample, _single(np.unique(outcome.time, return_inverse=True)[1]))
 
     def _log_risk(self, x: Floats) -> Floats:
         with _seeded():
@@ -93,7 +94,9 @@ class CoxTime(_Network):
         super().__init__(max_epochs, random_state)
         self.time_bins = time_bins
 
-    def _fit(self, x: Floats, outcome: Outcome) -> None:
+    def _fit(self, sample: Sample) -> None:
+        x, outcome = sample.x, sample.outcome
+
         def build() -> Any:
             net = _pycox().cox_time.MLPVanillaCoxTime(x.shape[1], **LAYERS)
             return _pycox().CoxTime(net, device="cpu")
@@ -101,7 +104,7 @@ class CoxTime(_Network):
         def clock(time: Floats) -> np.ndarray:
             return _single(2 * np.log1p(time / (outcome.time.mean() or 1.0)) - 1)
 
-        self._train(build, x, clock(outcome.time), outcome)
+        self._train(build, sample, clock(outcome.time))
         edges, index = bin_times(outcome, self.time_bins or len(outcome))
         order = np.argsort(index)
         binned = clock(edges[index[order]]), _single(outcome.event[order])
@@ -127,9 +130,11 @@ class LogisticHazard(_Network):
     def _model(self, net: Any) -> Any:
         return _pycox().LogisticHazard(net, device="cpu")
 
-    def _fit(self, x: Floats, outcome: Outcome) -> None:
+    def _fit(self, sample: Sample) -> None:
+        x, outcome = sample.x, sample.outcome
+
         self.edges_, index = bin_times(outcome, int(np.clip(outcome.event.sum() // 20, 10, 50)))
-        self._train(lambda: self._model(_mlp(x.shape[1], len(self.edges_))), x, index, outcome)
+        self._train(lambda: self._model(_mlp(x.shape[1], len(self.edges_))), sample, index)
 
     def _distribution(self, x: Floats) -> Distribution:
         with _seeded():

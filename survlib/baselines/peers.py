@@ -1,4 +1,4 @@
-"""Other libraries' models behind survlib's interface, with sound settings.
+"""The models to compare with: Cox's, and other libraries' behind our interface.
 
 Each imports its library only when fitted. ``WeibullAFT`` needs lifelines, ``SurvivalBoost``
 hazardous, and the four networks pycox.
@@ -7,16 +7,26 @@ hazardous, and the four networks pycox.
 import warnings
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from survlib import metrics
-from survlib.baselines.adaptor import Peer, ProportionalHazards, bin_times, hold_out
-from survlib.baselines.networks import CoxTime, DeepHit, DeepSurv, LogisticHazard
+from survlib.baselines.adaptor import (
+    Peer,
+    ProportionalHazards,
+    Sample,
+    bin_times,
+    ridge,
+    stopping_rows,
+)
+from survlib.baselines.cox import Cox
+from survlib.baselines.networks import PATIENCE, CoxTime, DeepHit, DeepSurv, LogisticHazard
+from survlib.cox import RiskSets
 from survlib.distribution import Distribution, StepDistribution
 from survlib.distribution.weibull import WeibullMixture
-from survlib.outcome import Floats, Outcome, target
+from survlib.outcome import Floats, target
 
 __all__ = [
     "Boosting",
@@ -30,38 +40,7 @@ __all__ = [
     "WeibullAFT",
 ]
 
-
-def _ridge(alpha: float | None, columns: pd.Index) -> float:
-    # As a prior, this expects the same total effect however many columns share it.
-    return max(1.0, len(columns) / 4) if alpha is None else alpha
-
-
-class Cox(ProportionalHazards):
-    """scikit-survival's Cox model, with a ridge penalty and Efron's rule for ties.
-
-    Parameters
-    ----------
-    alpha
-        The penalty; by default a quarter of the number of columns, and at least 1.
-
-    Examples
-    --------
-    >>> X = pd.DataFrame({"arm": ["placebo", "placebo", "drug", "drug"]})
-    >>> Cox().fit(X, target([1, 2, 3, 4], [1, 1, 1, 1])).predict_distribution(X).median()
-    array([2., 2., 3., 3.])
-    """
-
-    def __init__(self, alpha: float | None = None) -> None:
-        self.alpha = alpha
-
-    def _fit_log_risk(self, x: Floats, outcome: Outcome) -> None:
-        from sksurv.linear_model import CoxPHSurvivalAnalysis
-
-        model = CoxPHSurvivalAnalysis(_ridge(self.alpha, self.covariates_.columns_), ties="efron")
-        self.coef_ = model.fit(x, target(outcome.time, outcome.event)).coef_
-
-    def _log_risk(self, x: Floats) -> Floats:
-        return x @ self.coef_
+BOOSTING_RATE = 0.2
 
 
 class WeibullAFT(Peer):
@@ -75,7 +54,8 @@ class WeibullAFT(Peer):
     def __init__(self, alpha: float | None = None) -> None:
         self.alpha = alpha
 
-    def _fit(self, x: Floats, outcome: Outcome) -> None:
+    def _fit(self, sample: Sample) -> None:
+        x, outcome = sample.x, sample.outcome
         positive = outcome.time[outcome.time > 0]
         if not len(positive):
             raise ValueError("WeibullAFT needs a positive time, but every time is zero.")
@@ -84,7 +64,7 @@ class WeibullAFT(Peer):
         names = table.columns
         table = table.loc[:, np.ptp(x, axis=0) > 0]
         # lifelines sets its penalty against the mean log-likelihood, not the sum.
-        penalty = _ridge(self.alpha, self.covariates_.columns_) / len(x)
+        penalty = ridge(self.alpha, len(self.covariates_.columns_), sample) / len(x)
         table = table.assign(
             time=np.maximum(outcome.time, positive.min() / 2) / self.unit_,
             event=outcome.event,
@@ -104,7 +84,7 @@ class WeibullAFT(Peer):
 
     def _distribution(self, x: Floats) -> Distribution:
         scale = self.unit_ * np.exp(self.intercept_ + x @ self.coef_)
-        return WeibullMixture(self.shape_, scale, horizon=self.horizon_)
+        return WeibullMixture(self.shape_, scale, horizon=self.horizon_, follow_up=self.horizon_)
 
 
 class Forest(Peer):
@@ -140,16 +120,17 @@ class Forest(Peer):
         self.random_state = random_state
         self.value_bins = value_bins
 
-    def _fit_scaling(self, matrix: Floats) -> None:
+    def _fit_scaling(self, matrix: Floats, weight: Floats) -> None:
         self.cuts_ = _cuts(matrix, self.value_bins) if self.value_bins else None
 
     def _scaled(self, matrix: Floats) -> Floats:
         # Trees are indifferent to scale, but they work in float32.
         return matrix.clip(-1e30, 1e30) if self.cuts_ is None else _binned(matrix, self.cuts_)
 
-    def _fit(self, x: Floats, outcome: Outcome) -> None:
+    def _fit(self, sample: Sample) -> None:
         from sksurv.ensemble import RandomSurvivalForest
 
+        x, outcome = sample.x, sample.outcome
         time = outcome.time
         if self.time_bins is not None:
             edges, index = bin_times(outcome, self.time_bins)
@@ -164,7 +145,7 @@ class Forest(Peer):
         times = self.forest_.unique_times_
         survival = self.forest_.predict_survival_function(x, return_array=True)
         if self.time_bins is None:
-            return StepDistribution(times, survival)
+            return StepDistribution(times, survival, tied=self._tied_at(times))
         return self._interpolated(times, survival)
 
 
@@ -175,18 +156,27 @@ class Boosting(ProportionalHazards):
         self.max_trees = max_trees
         self.random_state = random_state
 
-    def _fit_log_risk(self, x: Floats, outcome: Outcome) -> None:
+    def _fit_log_risk(self, sample: Sample) -> None:
         from sksurv.ensemble import GradientBoostingSurvivalAnalysis
+
+        # Its own early stopping holds out rows, and would split a subject's.
+        seed = _seed(self.random_state)
+        train, held = stopping_rows(sample, np.random.default_rng(seed), "Boosting")
+        risk_sets, losses = RiskSets(sample.outcome[held]), []
+        log_risk = np.zeros(len(held))
+
+        def has_stalled(stage: int, booster: Any, _: Any) -> bool:
+            log_risk[:] += BOOSTING_RATE * booster.estimators_[stage, 0].predict(sample.x[held])
+            losses.append(-risk_sets.log_likelihood(log_risk))
+            return stage - int(np.argmin(losses)) >= PATIENCE
 
         self.booster_ = GradientBoostingSurvivalAnalysis(
             n_estimators=self.max_trees,
-            learning_rate=0.2,
+            learning_rate=BOOSTING_RATE,
             subsample=0.5,
             min_samples_leaf=10,
-            validation_fraction=0.2,
-            n_iter_no_change=10,
-            random_state=_seed(self.random_state),
-        ).fit(x, target(outcome.time, outcome.event))
+            random_state=seed,
+        ).fit(sample.x[train], sample.outcome[train].to_target(), monitor=has_stalled)
 
     def _log_risk(self, x: Floats) -> Floats:
         return self.booster_.predict(x)
@@ -203,15 +193,16 @@ class SurvivalBoost(Peer):
         self.max_trees = max_trees
         self.random_state = random_state
 
-    def _fit_scaling(self, matrix: Floats) -> None:
+    def _fit_scaling(self, matrix: Floats, weight: Floats) -> None:
         self.cuts_ = _cuts(matrix, 64)
 
     def _scaled(self, matrix: Floats) -> Floats:
         return _binned(matrix, self.cuts_)
 
-    def _fit(self, x: Floats, outcome: Outcome) -> None:
+    def _fit(self, sample: Sample) -> None:
         import hazardous
 
+        x, outcome = sample.x, sample.outcome
         seed = _seed(self.random_state)
 
         class Booster(hazardous.SurvivalBoost):
@@ -219,7 +210,7 @@ class SurvivalBoost(Peer):
                 trees = super()._build_base_estimator()
                 return trees.set_params(max_bins=64, early_stopping=False, random_state=seed)
 
-        train, held = hold_out(outcome, np.random.default_rng(seed), "SurvivalBoost")
+        train, held = stopping_rows(sample, np.random.default_rng(seed), "SurvivalBoost")
         model = Booster(
             n_iter=self.max_trees,
             learning_rate=0.1,

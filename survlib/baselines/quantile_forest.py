@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from survlib.covariates import Covariates
 from survlib.distribution import Distribution, product_limit, row_chunks
-from survlib.distribution.base import Floats, Rows
+from survlib.distribution.hooks import Rows
 from survlib.estimator import SurvivalEstimator
 from survlib.outcome import Target
+from survlib.times import Floats, rounded_up
 
 #: The levels at which the quantiles are estimated.
 LEVELS = np.arange(1, 100) / 100
@@ -45,9 +46,15 @@ class QuantileForest(SurvivalEstimator):
         self.neighbours = neighbours
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Target, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Target,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Grow the trees, and record each training row's share of each leaf."""
-        outcome, _ = self._start_fit(X, y, sample_weight)
+        outcome, _ = self._start_fit(X, y, sample_weight, groups)
         if self.neighbours < 1:
             raise ValueError(f"neighbours must be at least 1, but is {self.neighbours}.")
         self.covariates_ = Covariates().fit(X)
@@ -65,7 +72,7 @@ class QuantileForest(SurvivalEstimator):
     def predict_distribution(self, X: Any) -> "Percentiles":
         """Each row's 99 percentiles; infinite where its neighbours were censored too soon."""
         quantiles = [self._solve(rows, weight) for rows, weight in self.weights(X)]
-        return Percentiles(np.reshape(quantiles, (-1, len(LEVELS))), self.horizon_)
+        return self._finish(Percentiles(np.reshape(quantiles, (-1, len(LEVELS))), self.horizon_), X)
 
     def weights(self, X: Any) -> Iterator[tuple[Rows, Floats]]:
         """For each row of X, the training rows that share a leaf with it, and their weights w.
@@ -106,31 +113,31 @@ class QuantileForest(SurvivalEstimator):
 class Percentiles(Distribution):
     """A hundredth of the mass at each of a row's 99 percentiles, and the rest beyond them."""
 
-    def __init__(self, quantiles: Floats, horizon: float | Floats) -> None:
-        self.quantiles, self.horizon = quantiles, horizon
+    def __init__(self, quantiles: Floats, horizon: float) -> None:
+        super().__init__(len(quantiles), horizon)
+        self.quantiles = quantiles
 
-    def __len__(self) -> int:
-        return len(self.quantiles)
-
-    def _take(self, rows: Rows) -> "Percentiles":
-        return Percentiles(self.quantiles[rows], self.horizon)
+    def _take(self, rows: Rows) -> Self:
+        part = super()._take(rows)
+        part.quantiles = self.quantiles[rows]
+        return part
 
     def _sf(self, t: Floats) -> Floats:
-        t = np.minimum(t, np.finfo(float).max)  # an infinite percentile is never passed
+        t = np.minimum(rounded_up(t), np.finfo(float).max)  # an infinite percentile is never passed
         return sum((column[:, None] > t for column in self.quantiles.T), np.ones(1)) / 100
 
     def _isf(self, level: Floats) -> Floats:
         return self._percentile(np.ceil(100 * (1 - level) - 1e-9))
 
-    def _lower(self, level: Floats) -> Floats:
-        wanted = np.floor(100 * (1 - level) + 1e-9)
+    def _lower(self, level: Floats, survived: Floats) -> Floats:
+        wanted = np.floor(100 * (1 - level * self._alive(survived)) + 1e-9)
         finite = np.isfinite(self.quantiles).sum(axis=1, keepdims=True)
         return self._percentile(np.minimum(wanted, finite))
 
-    def _p_range(self, t: Floats) -> tuple[Floats, Floats]:
+    def _sf_range(self, t: Floats) -> tuple[Floats, Floats]:
         # Between two percentiles, all that is known is that the CDF lies between their levels.
-        low, high = super()._p_range(t)
-        return low, np.minimum(high + 0.01, 1)
+        high, low = super()._sf_range(t)
+        return high, np.maximum(low - 0.01, 0)
 
     def _area(self, start: Floats, end: Floats) -> Floats:
         reached = end + sum(np.clip(column[:, None], start, end) for column in self.quantiles.T)

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from survlib.conformal.wrapping import fit_and_hold_out, require_curves
-from survlib.covariates import as_frame
+from survlib.conformal.wrapping import fit_and_hold_out
+from survlib.covariates import as_frame, familiar_rows
+from survlib.crossfit import require_curves
 from survlib.distribution import Distribution
-from survlib.distribution.base import Floats, Rows
+from survlib.distribution.base import View
 from survlib.estimator import SurvivalEstimator, predict_distribution
-from survlib.outcome import Target
+from survlib.outcome import Floats, Target
 
 
 class CSDiPOT(SurvivalEstimator):
@@ -29,16 +30,23 @@ class CSDiPOT(SurvivalEstimator):
         self.calibration_size = calibration_size
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Target, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Target,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit the estimator on one part of the rows, and the map on the other."""
-        outcome, _ = self._start_fit(X, y, sample_weight)
+        outcome, _ = self._start_fit(X, y, sample_weight, groups)
         require_curves(self.estimator, "CSDiPOT")
         frame = as_frame(X)
         self.columns_ = frame.columns
         self.estimator_, rows = fit_and_hold_out(
-            self.estimator, frame, outcome, self.calibration_size, self.random_state
+            self.estimator, frame, outcome, groups, self.calibration_size, self.random_state
         )
-        d = predict_distribution(self.estimator_, frame.iloc[rows])
+        with familiar_rows():
+            d = predict_distribution(self.estimator_, frame.iloc[rows]).extrapolated()
         own, event = np.maximum(d.sf(outcome.time[rows, None]), 1e-12), outcome.event[rows]
         levels = np.linspace(0, 1, 101)
         below = (own[event] <= levels).sum(axis=0) + np.minimum(levels / own[~event], 1).sum(axis=0)
@@ -49,32 +57,40 @@ class CSDiPOT(SurvivalEstimator):
     def predict_distribution(self, X: Any) -> Distribution:
         """The model's curves, remapped."""
         check_is_fitted(self, "map_")
-        return Remapped(
-            predict_distribution(self.estimator_, as_frame(X, self.columns_)), self.map_
-        )
+        d = predict_distribution(self.estimator_, as_frame(X, self.columns_))
+        # The model saw part of the rows, so its follow-up may end a little before the study's.
+        return self._finish(Remapped(d.extrapolated(), self.map_, self.horizon_), X)
 
 
-class Remapped(Distribution):
+class Remapped(View):
     """Survival passed through an increasing map of [0, 1], given as two rows of knots."""
 
-    def __init__(self, base: Distribution, knots: Floats) -> None:
-        self.base, self.knots, self.horizon = base, knots, base.horizon
+    def __init__(self, base: Distribution, knots: Floats, horizon: float) -> None:
+        super().__init__(base, horizon, horizon)
+        self.knots, self.has_band = knots, False
 
-    def __len__(self) -> int:
-        return len(self.base)
+    def _forward(self, survival: Floats) -> Floats:
+        return np.interp(survival, self.knots[0], self.knots[1])
 
-    def _take(self, rows: Rows) -> "Remapped":
-        return Remapped(self.base._take(rows), self.knots)
+    def _back(self, level: Floats) -> Floats:
+        return np.interp(level, self.knots[1], self.knots[0])
+
+    def _continued(self) -> Distribution:
+        return self
 
     def _sf(self, t: Floats) -> Floats:
-        return np.interp(self.base._sf(t), self.knots[0], self.knots[1])
+        return self._forward(self.base._sf(t))
 
     def _isf(self, level: Floats) -> Floats:
-        return self.base._isf(np.interp(level, self.knots[1], self.knots[0]))
+        return self.base._isf(self._back(level))
 
-    def _lower(self, level: Floats) -> Floats:
-        return self.base._lower(np.interp(level, self.knots[1], self.knots[0]))
+    def _lower(self, level: Floats, survived: Floats) -> Floats:
+        goal = self._back(level * self._alive(survived))
+        return self.base._lower(np.minimum(goal / self.base._alive(survived), 1), survived)
 
-    def _p_range(self, t: Floats) -> tuple[Floats, Floats]:
-        low, high = 1 - np.interp(1 - np.array(self.base._p_range(t)), self.knots[0], self.knots[1])
-        return low, high
+    def _sf_range(self, t: Floats) -> tuple[Floats, Floats]:
+        high, low = self.base._sf_range(t)
+        return self._forward(high), self._forward(low)
+
+    def _knots(self) -> Floats:
+        return self.base._knots()

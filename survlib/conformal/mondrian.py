@@ -14,13 +14,27 @@ from survlib.conformal.bins import (
     Binned,
     Categories,
     equal_count_thresholds,
-    rows_by_bin,
 )
 from survlib.conformal.wrapping import fit_and_hold_out
-from survlib.covariates import as_frame
-from survlib.distribution.base import Floats, Rows
+from survlib.covariates import as_frame, familiar_rows
+from survlib.distribution.gathered import rows_by_group
+from survlib.distribution.hooks import Rows
 from survlib.estimator import SurvivalEstimator
-from survlib.outcome import Target
+from survlib.outcome import Floats, Target
+
+#: The paper's number of bins, and the fewest rows in which the test row's share is only 2%.
+MAX_BINS, MIN_BIN_SIZE = 25, 50
+
+
+def default_bins(rows: int) -> int:
+    """How many bins so many calibration rows can fill. More rows give both more and larger bins.
+
+    Examples
+    --------
+    >>> [default_bins(rows) for rows in (50, 150, 1000, 10_000)]
+    [1, 3, 15, 25]
+    """
+    return max(1, min(MAX_BINS, rows // MIN_BIN_SIZE, int(rows**0.5 / 2)))
 
 
 class MondrianCPS(SurvivalEstimator):
@@ -29,7 +43,7 @@ class MondrianCPS(SurvivalEstimator):
     The curves have factors 1 - events / (at risk + 1). Without censoring, p-values are exactly
     uniform in bins fixed before calibration; equal-count bins depart from that by the one row
     on each threshold. With censoring that is independent of the event time in each bin, they
-    are uniform as the bins grow. A bin with no rows or no events gives lower bounds of 0.
+    are uniform as the bins grow. Each curve has Greenwood's ``band``.
 
     Parameters
     ----------
@@ -38,8 +52,9 @@ class MondrianCPS(SurvivalEstimator):
         its predictions matters. Wrap a fitted one in ``sklearn.frozen.FrozenEstimator`` and pass
         ``fit`` rows it has not seen: they all calibrate. None with categories of your own.
     bins
-        The number of equal-count bins; tied predictions share a bin. Or your own categories:
-        a column's name, or a function from the frame to one label per row.
+        The number of equal-count bins; tied predictions share a bin. By default it grows with the
+        calibration rows, up to the paper's 25. Or your own categories: a column's name, or a
+        function from the frame to one label per row.
     calibration_size
         The share of rows kept from the estimator to calibrate it.
     random_state
@@ -66,7 +81,7 @@ class MondrianCPS(SurvivalEstimator):
     def __init__(
         self,
         estimator: Any,
-        bins: int | str | Callable[[pd.DataFrame], ArrayLike] = 25,
+        bins: int | str | Callable[[pd.DataFrame], ArrayLike] | None = None,
         calibration_size: float = 0.5,
         random_state: int | None = None,
     ) -> None:
@@ -75,9 +90,15 @@ class MondrianCPS(SurvivalEstimator):
         self.calibration_size = calibration_size
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Target, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Target,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit the estimator on one part of the rows, and the bins' curves on the other."""
-        outcome, _ = self._start_fit(X, y, sample_weight)
+        outcome, _ = self._start_fit(X, y, sample_weight, groups)
         frame = as_frame(X)
         self.columns_ = frame.columns
         own = isinstance(self.bins, str) or callable(self.bins)
@@ -90,14 +111,18 @@ class MondrianCPS(SurvivalEstimator):
             self.estimator_: Any = None
             rows = np.arange(len(frame))
             labels = self._labels(frame)
-            self.categories_ = Categories(labels)
-            bins, count = self.categories_(labels, len(frame)), self.categories_.count
-        elif isinstance(self.bins, Integral) and int(self.bins) > 0:
-            self.estimator_, rows = fit_and_hold_out(
-                self.estimator, frame, outcome, self.calibration_size, self.random_state
+            self.categories_ = Categories(
+                labels, self.bins if isinstance(self.bins, str) else "bins"
             )
-            scores = self._scores(frame.iloc[rows])
-            self.thresholds_: Floats = equal_count_thresholds(scores, int(self.bins))
+            bins, count = self.categories_(labels, len(frame)), self.categories_.count
+        elif self.bins is None or (isinstance(self.bins, Integral) and int(self.bins) > 0):
+            self.estimator_, rows = fit_and_hold_out(
+                self.estimator, frame, outcome, groups, self.calibration_size, self.random_state
+            )
+            with familiar_rows():
+                scores = self._scores(frame.iloc[rows])
+            wanted = default_bins(len(rows)) if self.bins is None else int(self.bins)
+            self.thresholds_: Floats = equal_count_thresholds(scores, wanted)
             bins, count = np.searchsorted(self.thresholds_, scores), len(self.thresholds_) + 1
         else:
             raise ValueError(
@@ -105,8 +130,8 @@ class MondrianCPS(SurvivalEstimator):
                 f"but is {self.bins!r}."
             )
         self.curves_ = [
-            BinCurve(outcome.time[rows[inside]], outcome.event[rows[inside]], floor=0)
-            for inside in rows_by_bin(bins, count)
+            BinCurve(outcome.time[rows[inside]], outcome.event[rows[inside]], 0, self.horizon_)
+            for inside in rows_by_group(bins, count)
         ]
         self.bin_sizes_ = np.array([curve.size for curve in self.curves_])
         return self
@@ -122,7 +147,7 @@ class MondrianCPS(SurvivalEstimator):
     def predict_distribution(self, X: Any) -> Binned:
         """The curve of each row's bin."""
         bins = self.predict_bins(X)
-        return Binned(self.curves_, bins)
+        return self._finish(Binned(self.curves_, bins), X)
 
     def _labels(self, frame: pd.DataFrame) -> ArrayLike:
         if callable(self.bins):

@@ -1,15 +1,20 @@
 """The split conformal predictive system, for targets that are never censored."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from survlib.conformal.bins import BinCurve, Binned, Categories, rows_by_bin
+from survlib.conformal.bins import BinCurve, Binned, Categories
 from survlib.distribution import Distribution
-from survlib.distribution.base import Floats, Rows
+from survlib.distribution.base import Shifted
+from survlib.distribution.gathered import rows_by_group
+from survlib.distribution.hooks import Rows
+from survlib.refusals import check_row_order
+from survlib.times import Floats, merge_close
 
 
 class SplitCPS(BaseEstimator):
@@ -38,13 +43,14 @@ class SplitCPS(BaseEstimator):
         scores = _column(residuals, "residuals")
         if not len(scores):
             raise ValueError("residuals is empty: calibration needs some rows.")
-        scores = scores / _scale(difficulty, len(scores))
+        _check_order(residuals, "residuals", difficulty, categories)
+        scores = merge_close(scores / _scale(difficulty, len(scores)))
         self.normalised_ = difficulty is not None
         self.categories_ = None if categories is None else Categories(categories)
         count = self.categories_.count if self.categories_ else 1
         self.curves_ = [
-            BinCurve(scores[rows], np.ones(len(rows), bool), floor=-np.inf)
-            for rows in rows_by_bin(self._bins(categories, len(scores)), count)
+            BinCurve(scores[rows], np.ones(len(rows), bool), floor=-np.inf, follow_up=np.inf)
+            for rows in rows_by_group(self._bins(categories, len(scores)), count)
         ]
         return self
 
@@ -66,50 +72,25 @@ class SplitCPS(BaseEstimator):
                 )
         shift = _column(predictions, "predictions")
         scores = Binned(self.curves_, self._bins(categories, len(shift)))
-        return Shifted(scores, shift[:, None], _scale(difficulty, len(shift))[:, None])
+        _check_order(predictions, "predictions", difficulty, categories)
+        d = Shifted(scores, shift[:, None], _scale(difficulty, len(shift))[:, None])
+        if isinstance(predictions, pd.Series):
+            d.index = predictions.index
+        return d
 
     def _bins(self, categories: ArrayLike | None, rows: int) -> Rows:
         return self.categories_(categories, rows) if self.categories_ else np.zeros(rows, np.intp)
 
 
-class Shifted(Distribution):
-    """The distribution of shift + scale × score."""
-
-    def __init__(self, scores: Distribution, shift: Floats, scale: Floats) -> None:
-        self.scores, self.shift, self.scale = scores, shift, scale
-        self.horizon = shift[:, 0] + scale[:, 0] * scores.horizon
-
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def _take(self, rows: Rows) -> "Shifted":
-        return Shifted(self.scores._take(rows), self.shift[rows], self.scale[rows])
-
-    def _sf(self, t: Floats) -> Floats:
-        return self.scores._sf(self._score(t))
-
-    def _isf(self, level: Floats) -> Floats:
-        score = self.scores._isf(level)
-        t = self.shift + self.scale * score
-        # Rounding can leave t just short of the step that it stands for.
-        short = self._score(t) < score
-        t[short] += 4 * np.spacing((np.abs(t) + np.abs(self.shift))[short])
-        return t
-
-    def _lower(self, level: Floats) -> Floats:
-        return self.shift + self.scale * self.scores._lower(level)
-
-    def _p_range(self, t: Floats) -> tuple[Floats, Floats]:
-        return self.scores._p_range(self._score(t))
-
-    def _area(self, start: Floats, end: Floats) -> Floats:
-        return self.scale * self.scores._area(self._score(start), self._score(end))
-
-    def _score(self, t: Floats) -> Floats:
-        return (t - self.shift) / self.scale
+def _check_order(values: ArrayLike, name: str, difficulty: Any, categories: Any) -> None:
+    labels = values.index if isinstance(values, pd.Series) else None
+    check_row_order(difficulty, "difficulty", labels, name)
+    check_row_order(categories, "categories", labels, name)
 
 
 def _column(values: ArrayLike, name: str) -> Floats:
+    if np.asarray(values).dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations. Choose a unit, and give numbers.")
     column = np.array(values, dtype=float)
     if column.ndim != 1:
         raise ValueError(f"{name} must be one column, but has shape {column.shape}.")

@@ -10,9 +10,11 @@ import pandas as pd
 from scipy.special import expit
 
 from survlib.covariates import as_frame
-from survlib.distribution.base import Distribution, Floats, Seed
+from survlib.distribution import Distribution
+from survlib.distribution.hooks import Seed
 from survlib.distribution.weibull import WeibullMixture
 from survlib.outcome import Target, target
+from survlib.times import Floats
 
 COLUMNS = pd.Index([f"x{j}" for j in range(10)])
 
@@ -57,7 +59,7 @@ class Law:
     def curve_error(self, X: Any, d: Distribution) -> float:
         """Mean squared gap between ``d`` and the true survival, at 100 times up to the horizon."""
         times = np.linspace(0, self.horizon, 101)[1:]
-        return float(np.mean((d.sf(times) - self.distribution(X).sf(times)) ** 2))
+        return float(np.mean((d.extrapolated().sf(times) - self.distribution(X).sf(times)) ** 2))
 
     def _mixture(self, parameters: Parameters, X: Any) -> WeibullMixture:
         frame = as_frame(X, COLUMNS)

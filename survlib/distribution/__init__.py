@@ -1,7 +1,18 @@
 """The object every model returns: one survival distribution per row."""
 
-from survlib.distribution.base import Distribution, row_chunks
-from survlib.distribution.product_limit import ProductLimit, product_limit
-from survlib.distribution.step import StepDistribution
+from survlib.distribution.base import Distribution
+from survlib.distribution.gathered import Gathered
+from survlib.distribution.hooks import row_chunks
+from survlib.distribution.product_limit import ProductLimit, ProductLimitCurve, product_limit
+from survlib.distribution.step import StepDistribution, Steps
 
-__all__ = ["Distribution", "ProductLimit", "StepDistribution", "product_limit", "row_chunks"]
+__all__ = [
+    "Distribution",
+    "Gathered",
+    "ProductLimit",
+    "ProductLimitCurve",
+    "StepDistribution",
+    "Steps",
+    "product_limit",
+    "row_chunks",
+]

@@ -1,17 +1,22 @@
 """Weibull laws and their mixtures, in closed form."""
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gamma, gammaincc, softmax, xlogy
 
-from survlib.distribution.base import Distribution, Floats, Rows
+from survlib.distribution.base import Distribution
+from survlib.distribution.hooks import Rows
+from survlib.times import Floats
 
 
 class WeibullMixture(Distribution):
     """S(t) = sum over k of weight_k exp(-(t / scale_k) ** shape_k).
 
     ``shape``, ``scale`` and ``weight`` broadcast to (components, rows); 1-D arrays give one
-    Weibull per row. The weights are scaled to sum to one.
+    Weibull per row. The weights are scaled to sum to one. A known law holds at all times, and
+    its ``horizon`` only ends its plots; a fitted one also has the study's ``follow_up``.
 
     Examples
     --------
@@ -20,19 +25,27 @@ class WeibullMixture(Distribution):
     """
 
     def __init__(
-        self, shape: ArrayLike, scale: ArrayLike, weight: ArrayLike = 1.0, *, horizon: float
+        self,
+        shape: ArrayLike,
+        scale: ArrayLike,
+        weight: ArrayLike = 1.0,
+        *,
+        horizon: float,
+        follow_up: float = np.inf,
     ) -> None:
         arrays = np.broadcast_arrays(*np.atleast_2d(shape, scale, weight))
         self.shape, self.scale, share = (a.astype(float)[..., None] for a in arrays)
         self.weight = share / share.sum(axis=0)
-        self.horizon = horizon
+        super().__init__(self.scale.shape[1], horizon, follow_up)
 
-    def __len__(self) -> int:
-        return self.scale.shape[1]
+    def _take(self, rows: Rows) -> Self:
+        part = super()._take(rows)
+        part.shape, part.scale = self.shape[:, rows], self.scale[:, rows]
+        part.weight = self.weight[:, rows]
+        return part
 
-    def _take(self, rows: Rows) -> "WeibullMixture":
-        shape, scale, weight = (a[:, rows, 0] for a in (self.shape, self.scale, self.weight))
-        return WeibullMixture(shape, scale, weight, horizon=float(self.horizon))
+    def _continued(self) -> Self:
+        return self
 
     def _cumulative_hazards(self, t: Floats) -> Floats:
         with np.errstate(over="ignore"):

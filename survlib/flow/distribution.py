@@ -1,9 +1,10 @@
 """A fitted flow's predictions: for each row, the mixture of its members' laws."""
 
+import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 import torch
@@ -20,25 +21,28 @@ _FAR = 1e6  # on the clock, as good as infinite
 _CHUNK = 2**17  # points solved together, which bounds the memory
 
 
-@dataclass(eq=False, repr=False)
 class FlowDistribution(Distribution):
-    """Smooth curves that extrapolate past the horizon like any parametric model's."""
+    """Smooth curves, whose own tails ``extrapolated()`` gives."""
 
-    flow: ConditionalFlow
-    conditions: Tensor
-    clock: Clock
-    horizon: float
-    until: float = 1.0
+    def __init__(
+        self, flow: ConditionalFlow, conditions: Tensor, clock: Clock, horizon: float
+    ) -> None:
+        super().__init__(conditions.shape[1], horizon)
+        self.flow, self.conditions, self.clock, self.until = flow, conditions, clock, 1.0
 
-    def stage(self, until: float, conditional: bool = True) -> "FlowDistribution":
+    def stage(self, until: float, conditional: bool = True) -> Self:
         """The law that the flow has reached by s = ``until``; optionally, ignoring covariates."""
-        return replace(self, conditions=self.conditions * conditional, until=until)
+        partway = copy.copy(self)
+        partway.conditions, partway.until = self.conditions * conditional, until
+        return partway
 
-    def __len__(self) -> int:
-        return self.conditions.shape[1]
+    def _take(self, rows: np.ndarray) -> Self:
+        part = super()._take(rows)
+        part.conditions = self.conditions[:, rows]
+        return part
 
-    def _take(self, rows: np.ndarray) -> "FlowDistribution":
-        return replace(self, conditions=self.conditions[:, rows])
+    def _continued(self) -> Self:
+        return self
 
     def _sf(self, t: Floats) -> Floats:
         def survival(conditions: Tensor, t: Floats) -> Floats:

@@ -194,7 +194,7 @@ class SurvivalFlow(SurvivalEstimator):
         conditions = torch.empty(members, len(x), self.flow_.width, dtype=torch.float64)
         for rows in row_chunks(len(x), 1, cells=512):
             conditions[:, rows] = self.flow_.conditions(x[rows].expand(members, *x[rows].shape))
-        return FlowDistribution(self.flow_, conditions, self.clock_, self.horizon_)
+        return self._finish(FlowDistribution(self.flow_, conditions, self.clock_, self.horizon_), X)
 
     def _inputs(self, X: Any, dtype: type) -> Tensor:
         values = self.covariates_.transform(X) if self.encoder is None else np.asarray(X)

@@ -35,8 +35,10 @@ def d_calibration(y: Target, d: Distribution, bins: int = 10) -> DCalibration:
         # A row that entered at zero was at risk of an event at zero too.
         d = d.given_survival(np.where(outcome.entry > 0, outcome.entry, -1))
     time = outcome.time[:, None]
-    low, high = (end[:, 0] for end in d._p_range(time))
-    low = np.where(outcome.event, low, d.cdf(time)[:, 0])
+    low, high = (1 - end for end in d.sf_range(outcome.time))
+    low = np.where(
+        outcome.event, low, d.cdf(np.minimum(time, np.reshape(d.horizon, (-1, 1))))[:, 0]
+    )
     width = np.maximum(np.where(outcome.event, high, 1) - low, 1e-12)
     below = [np.clip((edge - low) / width, 0, 1).mean() for edge in np.arange(1, bins) / bins]
     histogram = np.diff([0, *below, 1])

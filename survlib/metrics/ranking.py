@@ -8,7 +8,7 @@ compared. Equal predictions count half. With no comparable pair the score is NaN
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from survlib.distribution import Distribution, StepDistribution, row_chunks
+from survlib.distribution import Distribution, Steps, row_chunks
 from survlib.metrics.censoring import Censoring
 from survlib.metrics.checks import check_distribution, undefined
 from survlib.outcome import Floats, Outcome, Target, check_target
@@ -59,7 +59,7 @@ def antolini_concordance(y: Target, d: Distribution) -> float:
     times, events = np.unique(time[event], return_counts=True)
     starts = np.searchsorted(time, times)
     right = pairs = 0.0
-    if isinstance(d, StepDistribution) and 20 * len(d.times) < len(times):
+    if isinstance(d, Steps) and 20 * len(d.times) < len(times):
         # Between two steps the ranking is fixed, so those events' pairs are Harrell's.
         step = np.searchsorted(d.times, time, side="right")
         for k in np.unique(step[event]):
