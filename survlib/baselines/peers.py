@@ -232,12 +232,13 @@ class SurvivalBoost(Peer):
     def _rounds(self, x: Floats, times: Floats) -> Iterator[Floats]:
         """Survival after each round. The booster classifies (time, covariates) as alive or not."""
         pairs = np.column_stack([np.tile(times, len(x)), np.repeat(x, len(times), axis=0)])
-        return (p[:, 0].reshape(len(x), -1) for p in self.booster_.staged_predict_proba(pairs))
+        for chances in self.booster_.staged_predict_proba(pairs):
+            # Its curves can rise. Sorting mends them without bias.
+            yield -np.sort(-chances[:, 0].reshape(len(x), -1))
 
     def _distribution(self, x: Floats) -> Distribution:
         survival = next(islice(self._rounds(x, self.edges_), self.n_trees_ - 1, None))
-        # Its curves can rise. Sorting mends them without bias.
-        return self._interpolated(self.edges_, -np.sort(-survival))
+        return self._interpolated(self.edges_, survival)
 
 
 def _cuts(matrix: Floats, bins: int) -> Floats:
