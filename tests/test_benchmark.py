@@ -8,7 +8,7 @@ from distributed import LocalCluster
 from survlib import KaplanMeier
 from survlib.baselines.peers import Cox
 from survlib.benchmark import cohort_folds, grid, law_split, run_grid, score
-from survlib.datasets import PAPER_LAW
+from survlib.datasets import PAPER_LAW, Split
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +49,16 @@ def test_concordance_comes_from_the_curves(cells):
 
     split = cells["veteran", 0][1]
     assert score(Contrary(), split)["concordance"] == score(Cox(), split)["concordance"] > 0.6
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_scores_test_rows_that_are_unusual_or_outlive_the_training_rows():
+    split = law_split(PAPER_LAW, rows=300)
+    early = split.y_train["time"] < 2
+    X_test = split.X_test.assign(site=["a"] * 999 + ["new"])
+    short = Split(split.X_train[early].assign(site="a"), split.y_train[early], X_test, split.y_test)
+    assert short.y_test["time"].max() > 4
+    assert np.isfinite(list(score(Cox(), short).values())).all()
 
 
 def test_resumes_after_an_interruption(cells, calls, tmp_path, monkeypatch):

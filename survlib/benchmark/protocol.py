@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import StratifiedKFold
 
 from survlib import metrics
+from survlib.covariates import familiar_rows
 from survlib.datasets import Law, Split, load_survset
 from survlib.estimator import predict_distribution
 
@@ -47,9 +48,8 @@ def score(model: BaseEstimator, split: Split, law: Law | None = None) -> dict[st
     """Fit a copy of ``model`` and score it on the test rows; given the ``law``, its error too.
 
     Every score comes from the curves. For concordance, a row's risk is minus its mean survival at
-    the deciles of the training event times.
-    The Brier score is integrated between the 5th and 95th percentiles of the training event
-    times, at times that occur in the data, so that rounded times favour no kind of curve.
+    the deciles of the training event times. The Brier score is integrated between their 5th and
+    95th percentiles, at times that occur in the data, so that rounding favours no kind of curve.
     ``seconds`` is the processor time taken to fit and to give the curves.
     """
     events = np.sort(split.y_train["time"][split.y_train["event"]])
@@ -58,7 +58,8 @@ def score(model: BaseEstimator, split: Split, law: Law | None = None) -> dict[st
     deciles = np.quantile(events, np.arange(1, 10) / 10, method="inverted_cdf")
     start = time.process_time()
     model = clone(model).fit(split.X_train, split.y_train)
-    d = predict_distribution(model, split.X_test)
+    with familiar_rows():  # a rare label may fall in the test rows alone
+        d = predict_distribution(model, split.X_test)
     d.sf(times)
     seconds = time.process_time() - start
     scores = {
