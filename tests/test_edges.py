@@ -63,8 +63,8 @@ def test_a_sudden_end_after_the_study_breaks_no_bound(model):
 
 @each(STEP_MODELS)
 def test_steps_continue_at_their_recent_hazard_when_asked(model):
-    X, _, rng = cohort(4000)
-    life = np.where(rng.random(4000) < 0.3, rng.random(4000), rng.exponential(10, 4000))
+    X, _, rng = cohort(12_000)
+    life = np.where(rng.random(12_000) < 0.3, rng.random(12_000), rng.exponential(10, 12_000))
     d = clone(model).fit(X, censor(life, 12)).predict_distribution(X[:200]).extrapolated()
     assert d.remaining(30).cdf(2).mean() == pytest.approx(1 - np.exp(-0.2), abs=0.03)
 
@@ -103,7 +103,7 @@ def test_an_old_subjects_bound_does_not_fall_back_to_the_last_event(model):
 @pytest.mark.parametrize("rows", [60, 100, 400, 1500])
 def test_mondrians_default_bins_suit_the_rows(rows):
     survival = []
-    for seed in range(10):
+    for seed in range(40):
         X, _, rng = cohort(rows, seed)
         y = censor(rng.exponential(10, rows), rng.uniform(0, 90, rows))
         d = MondrianCPS(Ridge(), random_state=seed).fit(X, y).predict_distribution(X)

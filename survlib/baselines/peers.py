@@ -1,7 +1,7 @@
 """The models to compare with: Cox's, and other libraries' behind our interface.
 
 Each imports its library only when fitted. ``WeibullAFT`` needs lifelines, ``SurvivalBoost``
-hazardous, and the four networks pycox.
+hazardous, ``LightGBM`` lightgbm, and the four networks pycox.
 """
 
 import warnings
@@ -22,6 +22,7 @@ from survlib.baselines.adaptor import (
     stopping_rows,
 )
 from survlib.baselines.cox import Cox
+from survlib.baselines.lightgbm import LightGBM
 from survlib.baselines.networks import PATIENCE, CoxTime, DeepHit, DeepSurv, LogisticHazard
 from survlib.cox import RiskSets
 from survlib.distribution import Distribution, StepDistribution
@@ -35,6 +36,7 @@ __all__ = [
     "DeepHit",
     "DeepSurv",
     "Forest",
+    "LightGBM",
     "LogisticHazard",
     "SurvivalBoost",
     "WeibullAFT",

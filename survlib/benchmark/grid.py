@@ -6,7 +6,7 @@ import pickle
 import platform
 import sys
 import threading
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -22,7 +22,7 @@ from survlib.benchmark.protocol import score
 #: Libraries whose versions can change a score: import name, and name of the distribution.
 LIBRARIES = {
     **{name: name for name in ("numpy", "scipy", "pandas", "numba", "torch", "torchdiffeq")},
-    **{name: name for name in ("lifelines", "pycox", "torchtuples", "hazardous")},
+    **{name: name for name in ("lifelines", "pycox", "torchtuples", "hazardous", "lightgbm")},
     **{"sklearn": "scikit-learn", "sksurv": "scikit-survival"},
 }
 
@@ -42,9 +42,13 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def run_grid(
-    cells: Mapping[Any, tuple], cache: str | Path = "", jobs: int = 1, scheduler: str = ""
+    cells: Mapping[Any, tuple],
+    cache: str | Path = "",
+    jobs: int = 1,
+    scheduler: str = "",
+    scorer: Callable[..., dict[str, float]] = score,
 ) -> pd.DataFrame:
-    """``score(*cell)`` for every cell, each on one thread, as a frame indexed by the keys.
+    """``scorer(*cell)`` for every cell, each on one thread, as a frame indexed by the keys.
 
     Parameters
     ----------
@@ -59,16 +63,20 @@ def run_grid(
     scheduler
         The address of a Dask scheduler to run on instead. Its workers need the same survlib and
         libraries, but neither the data nor the cache.
+    scorer
+        From a cell to its scores; by default ``score``.
     """
     memory = joblib.Memory(Path(cache).expanduser() if cache else None, verbose=0)
     kept = memory.cache(_kept, ignore=["scores"])
     keys = {
-        label: joblib.hash((CODE, platform.node(), cell))
+        label: joblib.hash((CODE, platform.node(), scorer, cell))
         for label, cell in cells.items()
-        if cache and _is_known_code(cell)
+        if cache and _is_known_code((scorer, cell))
     }
     done = {label: kept(key) for label, key in keys.items() if kept.check_call_in_cache(key)}
-    tasks = [joblib.delayed(_run)(k, cell, CODE) for k, cell in cells.items() if k not in done]
+    tasks = [
+        joblib.delayed(_run)(k, cell, CODE, scorer) for k, cell in cells.items() if k not in done
+    ]
     with _workers(jobs, scheduler):
         for label, scores in joblib.Parallel(batch_size=1, return_as="generator_unordered")(tasks):
             done[label] = scores
@@ -82,7 +90,9 @@ def _kept(key: str, scores: dict[str, float] | None = None) -> dict[str, float] 
     return scores
 
 
-def _run(label: Hashable, cell: tuple, code: str) -> tuple[Hashable, dict[str, float]]:
+def _run(
+    label: Hashable, cell: tuple, code: str, scorer: Callable[..., dict[str, float]] = score
+) -> tuple[Hashable, dict[str, float]]:
     if code != CODE:
         raise RuntimeError(
             "A worker has other survlib source or library versions than this process. "
@@ -92,7 +102,7 @@ def _run(label: Hashable, cell: tuple, code: str) -> tuple[Hashable, dict[str, f
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            return label, score(*cell)
+            return label, scorer(*cell)
         except Exception as error:
             error.add_note(f"This happened in the cell {label}.")
             raise

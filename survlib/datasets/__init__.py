@@ -3,13 +3,13 @@
 from survlib.datasets.cohorts import (
     COHORTS,
     SHIPPED,
-    CohortUnavailable,
     Split,
     load_cohort,
     load_flchain,
     load_shipped,
     load_survset,
 )
+from survlib.datasets.files import CohortUnavailable
 from survlib.datasets.synthetic import MULTIMODAL_LAWS, PAPER_LAW, Law
 
 __all__ = [

@@ -3,14 +3,13 @@
 ``data/README.md`` gives their origins and licences.
 """
 
-import hashlib
-import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
+from survlib.datasets.files import verified_file
 from survlib.outcome import Target, target
 
 UPSTREAM = (
@@ -51,10 +50,6 @@ LEAKS = {
     "vlbw": ["cld"],  # on oxygen at 30 days
     "Z243": ["CouTot"],  # total cost of the stay
 }
-
-
-class CohortUnavailable(OSError):
-    """A cohort is neither in ``SURVLIB_DATA`` nor within reach of a download."""
 
 
 class Split(NamedTuple):
@@ -145,24 +140,4 @@ def _check_name(name: str, known: Collection[str]) -> None:
 
 def _verified_file(name: str) -> Path:
     remote, checksum = COHORTS[name]
-    url, file_name = UPSTREAM + remote, Path(remote).name
-    advice = f"Put {url} in a folder, and set SURVLIB_DATA to that folder."
-    if folder := os.environ.get("SURVLIB_DATA"):
-        path = Path(folder).expanduser() / file_name
-        if not path.is_file():
-            raise CohortUnavailable(f"The folder in SURVLIB_DATA has no {file_name}. {advice}")
-        if hashlib.sha256(path.read_bytes()).hexdigest() != checksum:
-            raise ValueError(f"{path} is not the published file: its checksum differs. {advice}")
-        return path
-
-    import pooch
-
-    cache = pooch.os_cache("survlib")
-    try:
-        return Path(
-            pooch.retrieve(url, checksum, file_name, cache, None, pooch.HTTPDownloader(timeout=5))
-        )
-    # pooch raises ValueError on a wrong checksum, as when a proxy answers with its own page.
-    except (OSError, ValueError) as error:
-        cause = "the checksum differs" if type(error) is ValueError else type(error).__name__
-        raise CohortUnavailable(f"Could not download {name} ({cause}). {advice}") from error
+    return verified_file(UPSTREAM + remote, checksum, Path(remote).name)

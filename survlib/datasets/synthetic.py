@@ -16,15 +16,13 @@ from survlib.distribution.weibull import WeibullMixture
 from survlib.outcome import Target, target
 from survlib.times import Floats
 
-COLUMNS = pd.Index([f"x{j}" for j in range(10)])
-
-#: From the ten covariates, one a row, to the shapes, scales and weights of a Weibull mixture.
+#: From the covariates, one a row, to the shapes, scales and weights of a Weibull mixture.
 Parameters: TypeAlias = Callable[[Floats], tuple[Any, Any, Any]]
 
 
 @dataclass(frozen=True)
 class Law:
-    """Ten covariates uniform on [0, 1], with event and censoring times independent given them.
+    """Covariates uniform on [0, 1], with event and censoring times independent given them.
 
     Examples
     --------
@@ -37,11 +35,17 @@ class Law:
     censoring: Parameters
     #: Curves are compared up to this time, before which about 95% of the observed events fall.
     horizon: float
+    width: int = 10
+
+    @property
+    def columns(self) -> pd.Index:
+        """The covariates' names: x0, x1 and so on."""
+        return pd.Index([f"x{j}" for j in range(self.width)])
 
     def sample(self, n: int, random_state: Seed = None) -> tuple[pd.DataFrame, Target]:
         """Covariates and censored outcomes of ``n`` subjects."""
         rng = np.random.default_rng(random_state)
-        X = pd.DataFrame(rng.random((n, len(COLUMNS))), columns=COLUMNS)
+        X = pd.DataFrame(rng.random((n, self.width)), columns=self.columns)
         return X, self.observe(X, rng)
 
     def observe(self, X: Any, random_state: Seed = None) -> Target:
@@ -62,13 +66,13 @@ class Law:
         return float(np.mean((d.extrapolated().sf(times) - self.distribution(X).sf(times)) ** 2))
 
     def _mixture(self, parameters: Parameters, X: Any) -> WeibullMixture:
-        frame = as_frame(X, COLUMNS)
+        frame = as_frame(X, self.columns)
         x = frame.to_numpy(float)
         if (outside := ~((x >= 0) & (x <= 1))).any():
             row, column = np.argwhere(outside)[0]
             raise ValueError(
-                f"The law is defined on [0, 1], but {COLUMNS[column]} is {x[row, column]:g} in "
-                f"row {frame.index[row]}. Clip the covariates to that range."
+                f"The law is defined on [0, 1], but {self.columns[column]} is {x[row, column]:g} "
+                f"in row {frame.index[row]}. Clip the covariates to that range."
             )
         # A component's parameter may be one number for all rows.
         shape, scale, weight = (
