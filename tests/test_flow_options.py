@@ -8,9 +8,6 @@ from torch import nn
 
 from survlib import KaplanMeier, SurvivalFlow, metrics, target
 from survlib.flow import paper_flow, sampled_risk
-from survlib.flow.clock import snap
-from survlib.flow.likelihood import observations
-from survlib.outcome import check_target
 
 X, Y, TIMES, TRUTH = awkward("cured", 800, seed=0)
 S = (torch.arange(6).double() + 0.5) / 6
@@ -115,15 +112,6 @@ def test_the_papers_model_has_its_sizes_and_learns():
     )
 
 
-def test_a_tied_event_lies_between_distinct_times():
-    outcome = snap(check_target(target([1, 1, 2, 3, 3, 3], [1, 1, 1, 1, 1, 0]), "test"))
-    with np.errstate(divide="ignore"):
-        rows = observations(outcome, np.ones(6), np.log, ties=True)
-    readings, exact, interval = rows[:, 0].exp(), rows[:, 2, 0], rows[:, 4, 0]
-    assert exact.tolist() == [0, 0, 1, 0, 0, 0] and interval.tolist() == [1, 1, 0, 1, 1, 0]
-    np.testing.assert_allclose(readings[3], [2, 3], rtol=1e-6)
-
-
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -144,7 +132,8 @@ def test_progress_is_shown_only_on_request(capsys):
     fit(max_steps=10)
     assert capsys.readouterr() == ("", "")
     fit(max_steps=10, verbose=True)
-    assert "step 10: held-out" in capsys.readouterr().err
+    shown = capsys.readouterr().err
+    assert "10 steps" in shown and "held-out log-likelihood" in shown
 
 
 def test_a_steep_network_field_still_gives_falling_curves_whatever_the_batch():
@@ -154,8 +143,8 @@ def test_a_steep_network_field_still_gives_falling_curves_whatever_the_batch():
         .fit(X, Y)
         .predict_distribution(X[:3])
     )
-    steepness = d.flow.field.steepest(d.flow.field.restrain(d.conditions[..., :-3]))
+    steepness = d.flow.field.steepest(d.flow.field.restrain(d.conditions))
     d.conditions *= (torch.tensor([5, 30, 90]) / steepness)[:, None]
-    t = np.geomspace(0.01, 100, 150)
+    d, t = d.extrapolated(), np.geomspace(0.01, 100, 150)
     assert (np.diff(d.sf(t)) <= 1e-12).all()
     np.testing.assert_allclose(d[0].sf(t), d.sf(t)[:1], atol=1e-12)

@@ -96,6 +96,6 @@ def test_scarce_information_costs_little_beside_kaplan_meier(kind, seed):
 )
 def test_tiny_and_degenerate_outcomes_give_finite_curves(y):
     x = np.random.default_rng(0).normal(size=(len(y), 2))
-    d = SurvivalFlow(random_state=0).fit(x, y).predict_distribution(x)
+    d = SurvivalFlow(random_state=0).fit(x, y).predict_distribution(x).extrapolated()
     assert (np.diff(d.sf(np.linspace(0, 20, 200))) <= 0).all()
     assert np.isfinite(d.hazard([0, 1, 5])).all() and not np.isnan(d.median()).any()

@@ -1,7 +1,7 @@
 """A fitted flow's predictions: for each row, the mixture of its members' laws."""
 
 import copy
-import math
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Self
@@ -11,99 +11,153 @@ import torch
 from torch import Tensor
 
 from survlib.distribution import Distribution, row_chunks
+from survlib.distribution.hooks import Rows, rows_of
 from survlib.flow.clock import Clock
+from survlib.flow.hierarchies import WHOLE, Cut
 from survlib.flow.kernel import one_blas_thread
-from survlib.flow.latent import LATENTS
 from survlib.flow.model import ConditionalFlow
+from survlib.flow.roots import solve
+from survlib.flow.rounding import Rounding
 from survlib.outcome import Floats
 
 _FAR = 1e6  # on the clock, as good as infinite
 _CHUNK = 2**17  # points solved together, which bounds the memory
+#: Before the first inspection, a curve that falls by less than this cannot be far wrong.
+_SMALL_FALL = 0.05
 
 
 class FlowDistribution(Distribution):
-    """Smooth curves, whose own tails ``extrapolated()`` gives."""
+    """Curves that are smooth, except for steps where the training times were rounded.
+
+    ``first_inspection`` is 0 unless events were known only to lie in intervals.
+    """
 
     def __init__(
-        self, flow: ConditionalFlow, conditions: Tensor, clock: Clock, horizon: float
+        self,
+        flow: ConditionalFlow,
+        conditions: Tensor,
+        clock: Clock,
+        rounding: Rounding,
+        first_inspection: float,
+        horizon: float,
     ) -> None:
         super().__init__(conditions.shape[1], horizon)
-        self.flow, self.conditions, self.clock, self.until = flow, conditions, clock, 1.0
+        self.flow, self.conditions, self.cut = flow, conditions, WHOLE
+        self.clock, self.rounding, self.first_inspection = clock, rounding, first_inspection
 
     def stage(self, until: float, conditional: bool = True) -> Self:
         """The law that the flow has reached by s = ``until``; optionally, ignoring covariates."""
-        partway = copy.copy(self)
-        partway.conditions, partway.until = self.conditions * conditional, until
-        return partway
+        staged = copy.copy(self)
+        staged.cut = Cut(until, conditional)
+        return staged
 
-    def _take(self, rows: np.ndarray) -> Self:
+    def _take(self, rows: Rows) -> Self:
         part = super()._take(rows)
         part.conditions = self.conditions[:, rows]
         return part
 
-    def _continued(self) -> Self:
+    def _continued(self) -> Distribution:
         return self
 
-    def _sf(self, t: Floats) -> Floats:
-        def survival(conditions: Tensor, t: Floats) -> Floats:
-            z, _ = self.flow.to_latent(conditions, self._read(t), self.until)
-            return np.where(t < 0, 1.0, LATENTS[self.flow.latent].sf(z).mean(0).numpy())
+    # The hooks: the smooth law, rounded as the training times were
 
-        return self._by_chunks(survival, t)
+    def _sf(self, t: Floats) -> Floats:
+        self._warn_if_guessed(t)
+        return self._by_chunks(self._smooth_sf, self.rounding.round_down(t))
 
     def _hazard(self, t: Floats) -> Floats:
-        def hazard(conditions: Tensor, t: Floats) -> Floats:
-            return self._mixture(conditions, self._read(t))[1].numpy() * self.clock.rate(t)
-
-        return self._by_chunks(hazard, t)
+        """Within a step, its probability is spread out as the smooth law has it."""
+        return self._by_chunks(self._density_over_sf, t)
 
     def _isf(self, level: Floats) -> Floats:
-        def quantile(conditions: Tensor, level: Floats) -> Floats:
-            inside = torch.from_numpy(level.clip(1e-300, 1 - 1e-15))
-            z = LATENTS[self.flow.latent].isf(inside)
-            guess = self.flow.from_latent(conditions, z[None], self.until).mean(0, keepdim=True)
-            u = _solve(
-                self._log_odds, conditions, (torch.log1p(-inside) - inside.log())[None], guess
-            )
-            return np.select([level >= 1, level <= 0], [0.0, np.inf], self.clock.time(u[0].numpy()))
-
-        return self._by_chunks(quantile, level)
+        t = self._recorded_isf(level)
+        self._warn_if_guessed(t)
+        return t
 
     def _sample(self, size: int, rng: np.random.Generator) -> Floats:
-        """Pick a member for each draw, and push a latent draw through that member alone."""
+        def draw(conditions: Tensor, wanted: Floats) -> Floats:
+            return self._smooth_sample(conditions, wanted.shape[1], rng)
 
-        def draw(conditions: Tensor, shape: Floats) -> Floats:
-            members, rows, _ = conditions.shape
-            member = rng.integers(members, size=(rows, shape.shape[1]))
-            # Each member solves all its draws for a row together; a draw's turn is its place.
-            row, turn = np.arange(rows)[:, None], np.zeros_like(member)
-            for m in range(members):
-                turn += (member == m) * (np.cumsum(member == m, axis=1) - 1)
-            level = rng.random((members, rows, turn.max() + 1)).clip(1e-300)
-            z = LATENTS[self.flow.latent].isf(torch.from_numpy(level))
-            guess = self.flow.from_latent(conditions, z, self.until)
-            u = _solve(partial(self.flow.to_latent, until=self.until), conditions, z, guess, 1e-4)
-            return self.clock.time(u.numpy()[member, row, turn])
+        return self.rounding.round_up(self._by_chunks(draw, np.empty((1, size)), members=1))
 
-        return self._by_chunks(draw, np.empty((1, size)), members=1)
+    def _lower(self, level: Floats, survived: Floats) -> Floats:
+        """For all the data say, events found at the first inspection came at once."""
+        bound = self._recorded_isf(level * self._alive(survived))
+        return np.where(self._guessed(bound), 0.0, bound)
 
     def _knots(self) -> Floats:
-        return np.unique(
-            self.clock.time(np.union1d(self.clock.u, np.arange(-10, self.clock.u[-1], 0.3)))
-        )
+        readings = np.union1d(self.clock.u, np.arange(-10, self.clock.u[-1], 0.3))
+        return np.unique(np.concatenate([self.clock.time(readings), *self.rounding]))
+
+    def _recorded_isf(self, level: Floats) -> Floats:
+        return self.rounding.round_up(self._by_chunks(self._smooth_isf, level))
+
+    def _guessed(self, t: Floats) -> np.ndarray:
+        """Which times precede the first inspection, unless guesses were asked for."""
+        early = (t > self.clock.origin) & (t < 0.999 * self.first_inspection)
+        return early & np.isfinite(self.follow_up)
+
+    def _warn_if_guessed(self, t: Floats) -> None:
+        if not self._guessed(t).any():
+            return
+        at_first = self._by_chunks(self._smooth_sf, np.full((1, 1), self.first_inspection))
+        if (self._guessed(t) & (at_first < 1 - _SMALL_FALL)).any():
+            warnings.warn(
+                f"No event was seen before the first inspection, at {self.first_inspection:g}. "
+                "The data say how many events came by then, but not when, so earlier parts of "
+                "these curves are a guess. To accept the guess, use d.extrapolated().",
+                stacklevel=5,
+            )
+
+    # The smooth law, for one chunk of rows
+
+    def _smooth_sf(self, conditions: Tensor, t: Floats) -> Floats:
+        z, _ = self.flow.to_latent(conditions, self._read(t), self.cut)
+        return np.where(t < 0, 1.0, self.flow.latent.sf(z).mean(0).numpy())
+
+    def _density_over_sf(self, conditions: Tensor, t: Floats) -> Floats:
+        log_sf, hazard = self._mixture(conditions, self._read(t))
+        if len(self.rounding.ends):
+            log_stepped_sf, _ = self._mixture(conditions, self._read(self.rounding.round_down(t)))
+            hazard = hazard * (log_sf - log_stepped_sf).exp()
+        return hazard.numpy() * self.clock.rate(t)
+
+    def _smooth_isf(self, conditions: Tensor, level: Floats) -> Floats:
+        """A mixture's quantile has no formula: start from the mean of the members' own."""
+        inside = torch.from_numpy(level.clip(1e-300, 1 - 1e-15))[None]
+        members_own = self.flow.from_latent(conditions, self.flow.latent.isf(inside), self.cut)
+        log_odds = torch.log1p(-inside) - inside.log()
+        u = solve(self._log_odds, conditions, log_odds, members_own.mean(0, keepdim=True))
+        return np.select([level >= 1, level <= 0], [0.0, np.inf], self.clock.time(u[0].numpy()))
+
+    def _smooth_sample(self, conditions: Tensor, size: int, rng: np.random.Generator) -> Floats:
+        """Pick a member for each draw, and push a latent draw through that member alone."""
+        members, rows, _ = conditions.shape
+        member = rng.integers(members, size=(rows, size))
+        # A member solves all its draws for a row together; a draw's turn is its place among them.
+        turn = np.zeros_like(member)
+        for m in range(members):
+            turn += (member == m) * (np.cumsum(member == m, axis=1) - 1)
+        level = rng.random((members, rows, turn.max() + 1)).clip(1e-300)
+        z = self.flow.latent.isf(torch.from_numpy(level))
+        guess = self.flow.from_latent(conditions, z, self.cut)
+        u = solve(partial(self.flow.to_latent, cut=self.cut), conditions, z, guess, tolerance=1e-4)
+        return self.clock.time(u.numpy()[member, np.arange(rows)[:, None], turn])
 
     def _read(self, t: Floats) -> Tensor:
         return torch.from_numpy(self.clock(t).clip(-_FAR, _FAR))[None]
 
     def _mixture(self, conditions: Tensor, u: Tensor) -> tuple[Tensor, Tensor]:
-        """The mixture's log survival and its hazard on the clock."""
-        latent = LATENTS[self.flow.latent]
-        z, log_slope = self.flow.to_latent(conditions, u, self.until)
-        log_sf = latent.log_sf(z)
-        top = log_sf.amax(0)
+        """The mixture's log survival, and its hazard on the clock.
+
+        That is the members' hazards, each weighted by its survival.
+        """
+        z, log_slope = self.flow.to_latent(conditions, u, self.cut)
+        log_sf = self.flow.latent.log_sf(z)
+        hazard = (self.flow.latent.log_hazard(z) + log_slope).exp()
+        top = log_sf.amax(0)  # taken out, so that tiny survivals do not all round to zero
         alive = (log_sf - top).exp()
-        hazard = (alive * (latent.log_hazard(z) + log_slope).exp()).sum(0) / alive.sum(0)
-        return top + alive.mean(0).log(), hazard
+        return top + alive.mean(0).log(), (alive * hazard).sum(0) / alive.sum(0)
 
     def _log_odds(self, conditions: Tensor, u: Tensor) -> tuple[Tensor, Tensor]:
         """log(F / S), which is nearly linear in u, and the log of its slope."""
@@ -115,42 +169,13 @@ class FlowDistribution(Distribution):
     def _by_chunks(
         self, function: Callable[[Tensor, Floats], Floats], values: Floats, members: int = 0
     ) -> Floats:
+        """``function(conditions, values)``, where each value goes through so many ``members``."""
         members = members or len(self.conditions)
         result = np.empty((len(self), values.shape[1]))
-        for columns in row_chunks(values.shape[1], members, _CHUNK):
-            # A row's splines take about as much room as 16 points.
-            width = members * (values[:, columns].shape[1] + 16)
-            for rows in row_chunks(len(self), width, _CHUNK):
-                part = values[rows if len(values) > 1 else slice(None), columns]
-                with one_blas_thread():
-                    result[rows, columns] = function(self.conditions[:, rows], part)
+        with one_blas_thread():
+            for columns in row_chunks(values.shape[1], members, _CHUNK):
+                some = values[:, columns]
+                # A row's splines take about as much room as 16 points.
+                for rows in row_chunks(len(self), members * (some.shape[1] + 16), _CHUNK):
+                    result[rows, columns] = function(self.conditions[:, rows], rows_of(some, rows))
         return result
-
-
-def _solve(
-    function: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]],
-    conditions: Tensor,
-    goal: Tensor,
-    u: Tensor,
-    tolerance: float = 1e-8,
-) -> Tensor:
-    """Where an increasing function meets its goal: Newton's method, kept inside a bracket."""
-    root, rows, goal = torch.empty_like(u), torch.arange(u.shape[1]), goal.expand_as(u)
-    low, high = torch.full_like(u, -math.inf), torch.full_like(u, math.inf)
-    for attempt in range(60):
-        value, log_slope = function(conditions, u)
-        miss, root[:, rows] = value - goal, u
-        done = (miss.abs() < tolerance) | (high - low < 1e-10)
-        if done.all():
-            break
-        low, high = torch.where(miss < 0, u, low), torch.where(miss > 0, u, high)
-        reach = 2.0 ** (attempt + 1)
-        newton, middle = u - (miss / log_slope.exp()).clamp(-reach, reach), (low + high) / 2
-        bisect = (newton <= low) | (newton >= high)
-        if attempt % 4 == 3:  # Newton's steps can bounce between the bracket's ends
-            bisect |= miss.abs() > 1e-3
-        u = torch.where(done, u, torch.where(bisect & middle.isfinite(), middle, newton))
-        if not (busy := ~done.all(dim=(0, 2))).all():
-            rows = rows[busy]
-            conditions, goal, u, low, high = (v[:, busy] for v in (conditions, goal, u, low, high))
-    return root

@@ -5,6 +5,7 @@ where the points end, and the log of the map's derivative there.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -12,6 +13,8 @@ from torch import Tensor
 
 from survlib.flow.field import STEPS, Field, SplineField
 from survlib.flow.kernel import Heun
+
+Engine = Callable[[Field, Tensor, Tensor, float, float], tuple[Tensor, Tensor]]
 
 
 @dataclass(frozen=True)

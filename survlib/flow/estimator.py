@@ -1,5 +1,7 @@
 """SurvivalFlow: the conditional flow as a scikit-learn estimator."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from threading import Lock
 from typing import Any, Self
@@ -7,22 +9,24 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
+from tqdm import tqdm
 
-from survlib.covariates import Covariates, as_frame
+from survlib.covariates import as_frame
 from survlib.distribution import row_chunks
 from survlib.estimator import SurvivalEstimator
-from survlib.flow.assembly import assemble, check_settings
-from survlib.flow.clock import Clock, snap
+from survlib.flow.additions import DefaultRecipe
+from survlib.flow.additions.kaplan_meier_clock import first_inspection
 from survlib.flow.distribution import FlowDistribution
 from survlib.flow.field import STEPS
 from survlib.flow.kernel import one_blas_thread
-from survlib.flow.latent import LATENTS
-from survlib.flow.likelihood import observations
-from survlib.flow.training import batches, default_optimiser, hold_out, train
+from survlib.flow.model import ConditionalFlow
+from survlib.flow.optimiser import Optimiser
+from survlib.flow.paper import PaperRecipe
+from survlib.flow.sample import Sample
+from survlib.flow.settings import check_settings
+from survlib.flow.training import endless_batches, train_to_the_end, train_until_stalled
 from survlib.outcome import Target
 
 #: A fit borrows torch's generator and NumPy's thread limit, which all threads share.
@@ -34,8 +38,8 @@ class SurvivalFlow(SurvivalEstimator):
 
     Each member maps a latent law to time through dz/ds = sum_k pi_k(x) sigma_k(s) g_k(z), and
     stops early on its own held-out fifth. The prediction is their mixture. Censoring and entry must
-    be independent of the event time given the covariates. Past ``horizon_`` curves extrapolate,
-    and beyond a covariate's training range they stay as at its edge.
+    be independent of the event time given the covariates. Beyond a covariate's training range,
+    curves stay as at its edge.
 
     Parameters
     ----------
@@ -58,8 +62,8 @@ class SurvivalFlow(SurvivalEstimator):
         A torch module from a batch of X, of any shape, to features for pi. Each member trains
         its own copy, and X reaches it unscaled.
     plain
-        Leave out what we add to the paper: the Kaplan–Meier clock, intervals for ties, shifts
-        and scale, the linear start, penalties and winsorising.
+        Leave out what we add to the paper: the Kaplan–Meier clock, steps at ties, shifts and
+        scale, the linear start, penalties, and the clipping and ranking of covariates.
     shared_until, conditional_weight
         The shared hierarchy's t_x and lambda.
     stage_weight
@@ -70,13 +74,13 @@ class SurvivalFlow(SurvivalEstimator):
     tolerance
         The adaptive solver's relative and absolute tolerance, in training.
     batch_size, learning_rate, max_steps
-        AdamW's settings. Above 10,000 rows the rate is lowered.
+        AdamW's settings. Above 10,000 subjects the rate is lowered.
     early_stopping
         If False, hold no rows out, and take all ``max_steps`` steps.
     device
         Where to train; other than "cpu" needs the torchdiffeq engine. Prediction is on the CPU.
     verbose
-        Report the held-out likelihood on standard error as training goes.
+        Show a progress bar, with the held-out likelihood, on standard error.
     random_state
         Seeds the held-out rows, the initial weights and the batches.
 
@@ -149,52 +153,70 @@ class SurvivalFlow(SurvivalEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Target, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Target,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Maximise the likelihood of ``y``, which may have entry times and intervals.
 
-        Only the weights' ratios matter, and a row of weight zero is left out.
+        Whole-number weights are counts: a row of weight 50 is 50 subjects, and one of weight zero
+        is left out. Of other weights, only the ratios matter. Rows with one label in ``groups``
+        are one subject, who is held out whole.
         """
         check_settings(self)
-        outcome, weight = self._start_fit(X, y, sample_weight)
-        if not weight.all():
-            X = as_frame(X) if self.encoder is None else np.asarray(X)
-            return self.fit(X[weight > 0], y[weight > 0], weight[weight > 0])
-        if self.encoder is None:
-            plain = make_pipeline(Covariates(), StandardScaler())
-            self.covariates_ = (plain if self.plain else Covariates(scores=True)).fit(X)
-        x = self._inputs(X, np.float32)
+        outcome, weight = self._start_fit(X, y, sample_weight, groups)
+        if not (kept := weight > 0).all():
+            X = as_frame(X).loc[kept] if self.encoder is None else np.asarray(X)[kept]
+            groups = None if groups is None else np.asarray(groups)[kept]
+            return self.fit(X, y[kept], weight[kept], groups)
 
-        outcome, weight = snap(outcome), weight / weight.mean()
-        if self.plain:
-            self.clock_ = Clock.standard(outcome)
-        else:
-            self.clock_ = Clock.kaplan_meier(outcome, weight, LATENTS[self.latent])
-        rows = observations(outcome, weight, self.clock_, ties=not self.plain)
+        sample = Sample(outcome, weight, groups)
+        recipe = PaperRecipe(self, sample) if self.plain else DefaultRecipe(self, sample)
+        if self.encoder is None:
+            self.covariates_ = recipe.covariates(X, weight)
+        self.clock_, self.rounding_ = recipe.clock, recipe.rounding.visible(recipe.clock)
+        self.first_inspection_ = first_inspection(outcome)
 
         rng = np.random.default_rng(self.random_state)
-        own, held = hold_out(outcome.event, self.members, self.early_stopping / 5, rng)
-        device = torch.device(self.device)
-        devices = [] if device.type == "cpu" else [device]
-        private_rng = torch.random.fork_rng(devices, device_type=device.type)
-        with _ONE_FIT, private_rng, torch.enable_grad(), one_blas_thread():
-            (torch if devices else torch.default_generator).manual_seed(int(rng.integers(2**63)))
-            flow = assemble(self, x, rows, own).to(device)
-            optimiser = default_optimiser(flow, len(x), self.learning_rate, not self.plain)
-            steps = islice(batches(own.to(device), self.batch_size, rng), self.max_steps)
-            train(optimiser, x.to(device), rows.to(device), steps, held.to(device), self.verbose)
-        self.n_steps_ = optimiser.steps
+        with _private_torch(torch.device(self.device), seed=int(rng.integers(2**63))):
+            flow = self._train(recipe, self._inputs(X, np.float32), rng)
         # In double precision, rounding can neither make survival rise nor tie it to the batch.
         self.flow_ = flow.cpu().double().eval().requires_grad_(False)
         return self
 
     def predict_distribution(self, X: Any) -> FlowDistribution:
-        """One smooth distribution per row of ``X``."""
+        """One distribution per row of ``X``."""
         check_is_fitted(self, "flow_")
-        x, members = self._inputs(X, np.float64), len(self.flow_.network.layer(0)[0])
-        conditions = torch.empty(members, len(x), self.flow_.width, dtype=torch.float64)
+        x = self._inputs(X, np.float64)
+        members, width = self.flow_.network.members, self.flow_.network.outputs
+        conditions = torch.empty(members, len(x), width, dtype=torch.float64)
         for rows in row_chunks(len(x), 1, cells=512):
             conditions[:, rows] = self.flow_.conditions(x[rows].expand(members, *x[rows].shape))
-        return self._finish(FlowDistribution(self.flow_, conditions, self.clock_, self.horizon_), X)
+        time_scale = self.clock_, self.rounding_, self.first_inspection_, self.horizon_
+        return self._finish(FlowDistribution(self.flow_, conditions, *time_scale), X)
+
+    def _train(self, recipe: PaperRecipe, x: Tensor, rng: np.random.Generator) -> ConditionalFlow:
+        sample, device = recipe.sample, torch.device(self.device)
+        if self.early_stopping:
+            own, held = sample.split(self.members, rng)
+        else:
+            own = sample.all_rows(self.members, rng)
+        flow = recipe.flow(x, own).to(device)
+        optimiser = Optimiser(flow, self.learning_rate, recipe.penalty(), sample.size)
+
+        x, rows = x.to(device), recipe.observations.to(device)
+        batches = islice(endless_batches(own.to(device), self.batch_size, rng), self.max_steps)
+        total = None if self.early_stopping else self.max_steps
+        with tqdm(batches, "SurvivalFlow", total, disable=not self.verbose, unit=" steps") as bar:
+            if self.early_stopping:
+                train_until_stalled(optimiser, x, rows, bar, held.to(device), sample.size)
+            else:
+                train_to_the_end(optimiser, x, rows, bar)
+        self.n_steps_ = optimiser.steps
+        return flow
 
     def _inputs(self, X: Any, dtype: type) -> Tensor:
         values = self.covariates_.transform(X) if self.encoder is None else np.asarray(X)
@@ -205,3 +227,16 @@ class SurvivalFlow(SurvivalEstimator):
             raise ValueError(f"With an encoder, X must be finite, but row {row} is not at {place}.")
         # Whole numbers may be an encoder's tokens.
         return torch.from_numpy(values.astype(int if values.dtype.kind in "iu" else dtype, "C"))
+
+
+@contextmanager
+def _private_torch(device: torch.device, seed: int) -> Iterator[None]:
+    """Seed torch and turn gradients on for one fit, and put everything back afterwards."""
+    gpus = [] if device.type == "cpu" else [device]
+    with _ONE_FIT, torch.random.fork_rng(gpus, device_type=device.type):
+        if gpus:
+            torch.manual_seed(seed)
+        else:
+            torch.default_generator.manual_seed(seed)
+        with torch.enable_grad(), one_blas_thread():
+            yield

@@ -36,9 +36,14 @@ class Field(nn.Module, ABC):
         """Each row's greatest |dv/dz| over all members, found on a fine grid of z and s."""
         members, _, bases = pi.shape
         z = torch.linspace(-2 * RANGE, 2 * RANGE, 601).to(pi).expand(members, bases, -1)
-        _, slopes = self.velocity(torch.eye(bases).to(pi).expand(members, -1, -1), z.contiguous())
-        schedule = self.schedule(torch.linspace(0, 1, 4 * STEPS + 1).to(pi)).split(1, dim=1)
-        return torch.stack([(pi * s @ slopes).abs().amax((0, 2)) for s in schedule]).amax(0)
+        one_basis_a_row = torch.eye(bases).to(pi).expand(members, -1, -1)
+        _, basis_slopes = self.velocity(one_basis_a_row, z.contiguous())
+        s = torch.linspace(0, 1, 4 * STEPS + 1).to(pi)
+        at_each_s = []
+        for sigma in self.schedule(s).split(1, dim=1):
+            slopes = (pi * sigma) @ basis_slopes
+            at_each_s.append(slopes.abs().amax((0, 2)))
+        return torch.stack(at_each_s).amax(0)
 
     @abstractmethod
     def sigma(self, s: Tensor) -> Tensor:
@@ -60,6 +65,7 @@ class SplineField(Field):
         place = torch.arange(-2.0, CELLS + 1).clamp(0, CELLS - 2)
         spread = torch.exp(-((torch.arange(CELLS - 1)[:, None] - place) ** 2) / 2)
         self.spread = nn.Buffer(spread.repeat(members, 1, 1))
+        # From the parameters to the slopes between coefficients, as shares of the most allowed.
         self.rise = nn.Buffer(self.spread.diff() * PER_UNIT / MAX_SLOPE)
         self.together = nn.Buffer(hierarchy.together())
         self.shape = nn.Parameter(0.3 * torch.randn(members, bases, CELLS - 1))
@@ -71,26 +77,31 @@ class SplineField(Field):
         return torch.bmm(self.shape, self.spread)
 
     def sigma(self, s: Tensor) -> Tensor:
-        return torch.sigmoid(torch.addcmul(self.level, self.trend, 4 * s[:, None] - 2))
+        centred = 4 * s[:, None] - 2
+        return torch.sigmoid(self.level + self.trend * centred)
 
     def restrain(self, pi: Tensor) -> Tensor:
         """Shrink each row's pi smoothly, so that the field's slope stays under MAX_SLOPE.
 
         A B-spline is never steeper than its coefficients, and sigma and the gates are at most 1.
         """
-        steepest = torch.bmm(self.shape, self.rise).abs().max(-1, keepdim=True).values
-        bound = torch.bmm(pi.abs(), steepest * self.together)
-        return pi * torch.addcmul(bound.new_ones(()), bound, bound).rsqrt()
+        basis_slope = torch.bmm(self.shape, self.rise).abs().max(-1, keepdim=True).values
+        bound = torch.bmm(pi.abs(), basis_slope * self.together)  # as a share of MAX_SLOPE
+        return pi * (1 + bound * bound).rsqrt()
 
     def velocity(self, weights: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
-        c = weights @ self.coefficients()
+        c = weights @ self.coefficients()  # a sum of splines is one spline
         x = ((z + RANGE) * PER_UNIT).clamp(0, CELLS)
         cell = x.detach().long().clamp(max=CELLS - 1)
         f = x - cell
+        # Within a cell the spline is a cubic in f. Four coefficients give its derivatives at f = 0.
         c0, c1, c2, c3 = (c.gather(-1, cell + i) for i in range(4))
-        first, second, third = (c2 - c0) / 2, c0 - 2 * c1 + c2, c3 - c0 + 3 * (c1 - c2)
+        first = (c2 - c0) / 2
+        second = c0 - 2 * c1 + c2
+        third = c3 - c0 + 3 * (c1 - c2)
         value = c1 + second / 6 + f * (first + f * (second / 2 + f * third / 6))
-        return value, (first + f * (second + f * third / 2)) * PER_UNIT
+        slope = (first + f * (second + f * third / 2)) * PER_UNIT
+        return value, slope
 
 
 class NetworkField(Field):
@@ -122,7 +133,7 @@ class NetworkField(Field):
 
     def velocity(self, weights: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
         training = torch.is_grad_enabled()
-        with torch.enable_grad():
+        with torch.enable_grad():  # the slope comes from autograd, even in prediction
             z = z if training and z.requires_grad else z.detach().requires_grad_()
             points = z.reshape(len(z), -1, 1)
             g = torch.cat([network(points).softmax(-1) for network in self.gs], -1)

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor, nn
 
 
-class Loss(NamedTuple):
-    """A term of the objective: the likelihood of the flow cut short at s = ``until``."""
+class Cut(NamedTuple):
+    """The flow cut short at s = ``until``; unless ``conditional``, it also ignores covariates."""
 
-    weight: float
     until: float = 1.0
     conditional: bool = True
+
+
+WHOLE = Cut()
 
 
 class Hierarchy(nn.Module):
@@ -26,13 +28,19 @@ class Hierarchy(nn.Module):
         Bases in each stage.
     shared : int
         How many of the first bases have pi = 1 for everyone.
-    losses : list of Loss
+    losses : dict
+        The objective is the sum of these cuts' log-likelihoods, each times its weight here.
     """
 
     def __init__(self, sizes: list[int]) -> None:
         super().__init__()
-        self.sizes, self.shared, self.losses = sizes, 0, [Loss(1.0)]
-        self.stage = nn.Buffer(torch.repeat_interleave(torch.tensor(sizes)))
+        self.sizes, self.shared, self.losses = sizes, 0, {WHOLE: 1.0}
+        self.stage = nn.Buffer(torch.repeat_interleave(torch.tensor(sizes)))  # of each basis
+
+    @property
+    def conditional_bases(self) -> int:
+        """How many bases have a pi that depends on the covariates."""
+        return sum(self.sizes) - self.shared
 
     def gates(self, s: Tensor) -> Tensor:
         """Each stage's weight, between 0 and 1, of shape (members or 1, len(s), stages)."""
@@ -49,7 +57,8 @@ class Discrete(Hierarchy):
     def __init__(self, sizes: list[int], ends: list[float], stage_weight: float) -> None:
         super().__init__(sizes)
         self.ends = ends
-        self.losses += [Loss(stage_weight, end) for end in ends[:-1] if stage_weight]
+        if stage_weight:
+            self.losses |= {Cut(end): stage_weight for end in ends[:-1]}
 
     def gates(self, s: Tensor) -> Tensor:
         current = torch.bucketize(s, s.new_tensor(self.ends[:-1]))
@@ -65,7 +74,7 @@ class Shared(Discrete):
     def __init__(self, bases: int, until: float, conditional_weight: float) -> None:
         super().__init__([bases, bases], [until, 1.0], stage_weight=0)
         self.shared = bases
-        self.losses = [Loss(conditional_weight), Loss(1.0, until, conditional=False)]
+        self.losses = {WHOLE: conditional_weight, Cut(until, conditional=False): 1.0}
 
 
 class Continuous(Hierarchy):

@@ -15,7 +15,7 @@ class Network(nn.Module):
         self, members: int, sizes: Sequence[int], activation: Callable[[Tensor], Tensor]
     ) -> None:
         super().__init__()
-        self.activation = activation
+        self.members, self.outputs, self.activation = members, sizes[-1], activation
         self.depth = len(sizes) - 1
         for i, (inputs, outputs) in enumerate(pairwise(sizes)):
             weight = torch.randn(members, outputs, inputs) / max(inputs, 1) ** 0.5
@@ -32,8 +32,12 @@ class Network(nn.Module):
         x = inputs = x.mT
         for i in range(self.depth):
             weight, bias = self.layer(i)
-            x = torch.baddbmm(bias, weight, self.activation(x) if i else x)
-        return (x if skip is None else torch.baddbmm(x, skip, inputs)).mT
+            if i > 0:
+                x = self.activation(x)
+            x = torch.baddbmm(bias, weight, x)  # bias + weight @ x, for each member
+        if skip is not None:
+            x = torch.baddbmm(x, skip, inputs)
+        return x.mT
 
 
 class Copies(nn.Module):
@@ -46,3 +50,8 @@ class Copies(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         features = [encoder(rows) for encoder, rows in zip(self.copies, x, strict=True)]
         return torch.stack(features).reshape(*x.shape[:2], -1)
+
+
+def take_rows(values: Tensor, rows: Tensor) -> Tensor:
+    """``values[rows]``, several times faster; ``rows`` has one line of row numbers a member."""
+    return values.index_select(0, rows.flatten()).view(*rows.shape, *values.shape[1:])

@@ -1,12 +1,13 @@
-"""What each row says about T, as points on the clock, and the likelihood of that.
+"""What each row says about T, and the likelihood of that.
 
-    censored at t        log S(t)
-    event at t           log S(t) + log hazard(t)
-    event in (t, b]      log S(t) + log(1 - S(b) / S(t))
-    entered at e         the same, less log S(e)
-
-A row's points are t, then b and e if any row has them. Multipliers pick out the terms it needs.
+censored at t        log S(t)
+event at t           log S(t) + log hazard(t)
+event in (t, b]      log S(t) + log(1 - S(b) / S(t))
+entered at e         the same, less log S(e)
 """
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -14,59 +15,102 @@ from torch import Tensor
 
 from survlib.flow.clock import Clock
 from survlib.flow.latent import Latent
+from survlib.flow.layers import take_rows
 from survlib.outcome import Floats, Outcome
 
 #: On the clock, a narrower interval is a point: single precision could not tell its ends apart.
 NARROW = 0.02
-#: The axis of an observation: the reading, the multipliers of log S and log hazard, and the
-#: point's sign in, and the multiplier of, the interval's term.
-READING, SURVIVED, EXACT, SIGN, INTERVAL = range(5)
 
 
-def observations(outcome: Outcome, weight: Floats, clock: Clock, ties: bool) -> Tensor:
-    """The rows as ``log_likelihood`` takes them, of shape (rows, 5, points).
+class Spans(NamedTuple):
+    """Each row's event lies in (start, end], and was seen only because it came after entry.
 
-    With ``ties``, a tied event lies in (previous distinct time, t]: as a density it would spike.
+    An exact event has ``start == end``. Where there is no such limit, the time is infinite.
     """
-    low, event = outcome.time, outcome.event
-    high = low if outcome.upper is None else np.where(event, np.maximum(outcome.upper, low), low)
-    if ties:
-        times, index = np.unique(low, return_inverse=True)
-        exact = event & (low == high)
-        low = np.where(
-            exact & (np.bincount(index, exact)[index] > 1), np.append(0, times)[index], low
+
+    start: Floats
+    end: Floats
+    entry: Floats
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> Self:
+        """An event at zero, or known only to precede some time, has no start."""
+        time, event = outcome.time, outcome.event
+        upper = time if outcome.upper is None else np.maximum(outcome.upper, time)
+        entry = np.zeros(len(time)) if outcome.entry is None else outcome.entry
+        return cls(
+            start=np.where(event & (time == 0), -np.inf, time),
+            end=np.where(event, upper, np.inf),
+            entry=np.where(entry > 0, entry, -np.inf),
         )
-        low = low if outcome.entry is None else np.maximum(low, outcome.entry)
-    # An event at zero, or known only to precede some time, has no lower end.
-    first = np.where(event & (outcome.time == 0), -np.inf, clock(low))
-    last = clock(high)
-    interval = event & (last > first + NARROW)
-    exact = event & ~interval
-
-    points = [(np.where(exact, (first + last) / 2, first), weight, weight * exact, -1.0 * interval)]
-    zero = np.zeros(len(low))
-    if interval.any():
-        points.append((np.where(interval, last, -np.inf), zero, zero, 1.0 * interval))
-    if outcome.entry is not None:
-        entry = np.where(outcome.entry > 0, clock(outcome.entry), -np.inf)
-        points.append((entry, -weight, zero, zero))
-    table = np.zeros((len(low), 5, len(points)), dtype=np.float32)
-    for p, point in enumerate(points):
-        # S is 1 at minus infinity, so such a point adds nothing.
-        table[:, :INTERVAL, p] = np.where(np.isfinite(point[READING]), point, 0).T
-    table[:, INTERVAL, 0] = weight * interval
-    return torch.from_numpy(table)
 
 
-def log_likelihood(latent: Latent, z: Tensor, log_slope: Tensor, rows: Tensor) -> Tensor:
-    """Each member's total, given the points' images z and log dz/du there.
+@dataclass(frozen=True)
+class Observations:
+    """Spans on the clock, as tensors.
+
+    Attributes
+    ----------
+    points
+        "start", then "end" and "entry" if any row needs them: each costs a pass through the flow.
+    readings, present
+        Each row's reading at each point, and 1 where it has that point, 0 where not.
+    exact, interval
+        1 where the row is an event of that kind, 0 where not.
+    """
+
+    points: tuple[str, ...]
+    readings: Tensor
+    present: Tensor
+    exact: Tensor
+    interval: Tensor
+    weight: Tensor
+
+    @classmethod
+    def of(cls, spans: Spans, weight: Floats, clock: Clock) -> Self:
+        """Read the spans on the clock."""
+        start, end, entry = (np.where(np.isfinite(t), clock(t), t) for t in spans)
+        event = end < np.inf
+        interval = event & (end > start + NARROW)
+        exact = event & ~interval
+        start[exact] = (start[exact] + end[exact]) / 2
+        end[~interval] = np.inf
+
+        points = {"start": start}
+        if interval.any():
+            points["end"] = end
+        if np.isfinite(entry).any():
+            points["entry"] = entry
+        readings = np.column_stack(list(points.values()))
+        present = np.isfinite(readings)
+        columns = np.where(present, readings, 0), present, exact, interval, weight
+        return cls(tuple(points), *(torch.tensor(c, dtype=torch.float32) for c in columns))
+
+    def __getitem__(self, rows: Tensor) -> Self:
+        return replace(self, **{name: take_rows(c, rows) for name, c in self._columns().items()})
+
+    def to(self, device: torch.device) -> Self:
+        """The same, on another device."""
+        return replace(self, **{name: c.to(device) for name, c in self._columns().items()})
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: column for name, column in vars(self).items() if name != "points"}
+
+
+def log_likelihood(latent: Latent, z: Tensor, log_slope: Tensor, rows: Observations) -> Tensor:
+    """Each member's total, given the latent z of the readings u, and log dz/du there.
 
     It omits log du/dt, which no parameter changes.
     """
-    _, survived, exact, sign, interval = rows.unbind(-2)
-    log_sf = latent.log_sf(z)
-    total = torch.addcmul(survived * log_sf, exact, latent.log_hazard(z) + log_slope)
-    if z.shape[-1] > 1:
-        log_ratio = (sign * log_sf).sum(-1, keepdim=True).clamp(max=-1e-7)
-        total = torch.addcmul(total, interval, torch.log(-torch.expm1(log_ratio)))
-    return total.sum((1, 2))
+    # Where a row lacks a point, log S is left at 0.
+    log_sf = dict(zip(rows.points, (rows.present * latent.log_sf(z)).unbind(-1), strict=True))
+    log_hazard = (latent.log_hazard(z) + log_slope)[..., 0]  # at the start
+
+    total = log_sf["start"] + rows.exact * log_hazard
+    if "end" in log_sf:
+        log_ratio = (log_sf["end"] - log_sf["start"]).clamp(max=-1e-7)
+        log_chance_within = torch.log(-torch.expm1(log_ratio))
+        total = total + rows.interval * log_chance_within
+    if "entry" in log_sf:
+        total = total - log_sf["entry"]
+    return (rows.weight * total).sum(-1)
