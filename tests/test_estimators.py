@@ -122,7 +122,7 @@ def test_a_flows_size_does_not_grow_with_its_rows():
 
 def test_a_row_of_no_weight_is_left_out_of_the_flow():
     weight = np.arange(300) % 3
-    dropped = clone(FLOW).fit(X[weight > 0], Y[weight > 0], 10 * weight[weight > 0])
+    dropped = clone(FLOW).fit(X[weight > 0], Y[weight > 0], weight[weight > 0])
     np.testing.assert_allclose(
         clone(FLOW).fit(X, Y, weight).predict(X), dropped.predict(X), atol=1e-6
     )

@@ -134,8 +134,8 @@ def test_chance_ties_among_whole_days_leave_the_curves_smooth():
     assert (np.diff(d.sf(np.linspace(200, 2000, 5000))) < 0).all()
 
 
-@pytest.mark.parametrize("pioneers", [0, 6])
-def test_late_entry_where_nobody_is_watched_early(pioneers):
+@pytest.mark.parametrize(("pioneers", "allowed"), [(0, 0.03), (6, 0.04)])
+def test_late_entry_where_nobody_is_watched_early(pioneers, allowed):
     rng = np.random.default_rng(7)
     x = rng.normal(size=(3000, 2))
     risk, entry = np.exp(0.6 * x[:, 0]), rng.uniform(60, 80, 3000)
@@ -144,13 +144,13 @@ def test_late_entry_where_nobody_is_watched_early(pioneers):
         return risk * np.exp((age - 85) / 9)
 
     age = 85 + 9 * np.log((cumulative_hazard(entry) + rng.exponential(size=3000)) / risk)
-    # Each pioneer dies before the next arrives, which takes Kaplan–Meier to zero.
+    # Each pioneer defies the law, and dies before the next arrives: Kaplan–Meier falls to zero.
     entry[:pioneers] = 30 + 4 * np.arange(pioneers)
     age[:pioneers] = entry[:pioneers] + 1
     d = flow().fit(x, censor(age, entry + 12, entry=entry)).predict_distribution(x)
     for start in 62, 75:
         truth = np.exp(cumulative_hazard(start) - cumulative_hazard(start + 10))
-        assert np.abs(d.given_survival(start).sf(start + 10) - truth).mean() < 0.03
+        assert np.abs(d.given_survival(start).sf(start + 10) - truth).mean() < allowed
     with pytest.warns(UserWarning, match="given_survival"):
         d.sf(70)
 

@@ -6,8 +6,9 @@ event in (t, b]      log S(t) + log(1 - S(b) / S(t))
 entered at e         the same, less log S(e)
 """
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -87,14 +88,15 @@ class Observations:
         return cls(tuple(points), *(torch.tensor(c, dtype=torch.float32) for c in columns))
 
     def __getitem__(self, rows: Tensor) -> Self:
-        return replace(self, **{name: take_rows(c, rows) for name, c in self._columns().items()})
+        return self._map(lambda column: take_rows(column, rows))
 
     def to(self, device: torch.device) -> Self:
         """The same, on another device."""
-        return replace(self, **{name: c.to(device) for name, c in self._columns().items()})
+        return self._map(lambda column: column.to(device))
 
-    def _columns(self) -> dict[str, Any]:
-        return {name: column for name, column in vars(self).items() if name != "points"}
+    def _map(self, function: Callable[[Tensor], Tensor]) -> Self:
+        columns = self.readings, self.present, self.exact, self.interval, self.weight
+        return type(self)(self.points, *map(function, columns))
 
 
 def log_likelihood(latent: Latent, z: Tensor, log_slope: Tensor, rows: Observations) -> Tensor:

@@ -35,11 +35,13 @@ class ConditionalFlow(nn.Module):
         return self.network(self._features(x))
 
     def to_latent(self, conditions: Tensor, u: Tensor, cut: Cut = WHOLE) -> tuple[Tensor, Tensor]:
-        """The latent z of readings u, and log dz/du."""
+        """The latent z of readings u, and log dz/du. Members or rows may share their u."""
+        u = u.expand(*conditions.shape[:2], -1)
         return self._to_latent(_as_cut(conditions, cut), u, cut.until)
 
     def from_latent(self, conditions: Tensor, z: Tensor, cut: Cut = WHOLE) -> Tensor:
         """The inverse of ``to_latent``, to within the solver's error."""
+        z = z.expand(*conditions.shape[:2], -1)
         return self._from_latent(_as_cut(conditions, cut), z, cut.until)
 
     def objective(self, x: Tensor, rows: Observations) -> Tensor:
