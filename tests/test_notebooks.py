@@ -1,6 +1,5 @@
 """Every committed notebook keeps the course's conventions, and runs at quick size under nbval."""
 
-import ast
 import os
 import re
 import subprocess
@@ -23,10 +22,30 @@ MACHINE_PATH = re.compile(
 )
 
 
-def solutions(notebook):
-    """The code in each exercise's folded solution."""
-    folded = (SOLUTION.search(c.source) for c in notebook.cells if c.cell_type == "markdown")
-    return ["\n".join(re.findall(r"```python\n(.*?)```", m[1], re.DOTALL)) for m in folded if m]
+def exercises(notebook):
+    """Each exercise's four cells: the question, the starter, the check and the solution."""
+    cells = notebook.cells
+    return [cells[i : i + 4] for i, c in enumerate(cells) if c.source.startswith("### Exercise")]
+
+
+def answer(solution):
+    """The code in a folded solution."""
+    return "\n".join(re.findall(r"```python\n(.*?)```", solution.source, re.DOTALL))
+
+
+def well_formed(number, cells):
+    """Whether an exercise has its four cells, each numbered or tagged as it should be."""
+    if len(cells) < 4:
+        return False
+    question, starter, check, solution = cells
+    return (
+        question.source.startswith(f"### Exercise {number}: ")
+        and runner.tagged(starter, "exercise")
+        and runner.tagged(check, "check")
+        and f"lesson.marking({number})" in check.source
+        and runner.tagged(solution, "solution")
+        and SOLUTION.fullmatch(solution.source)
+    )
 
 
 def faults(notebook):
@@ -45,7 +64,9 @@ def faults(notebook):
         full, quick = runner.defaults(notebook), runner.quick_parameters(notebook)
     except (ValueError, AttributeError):
         return ["one parameters cell of plain literals, and survlib.quick in the metadata"]
-    answers = [ast.parse(answer).body for answer in solutions(notebook)]
+    tasks = exercises(notebook)
+    unlinked = re.sub(r"\[[^]]*\]\([^)]*\)", "", prose)
+    drawing = [c for c in code if any("image/png" in o.get("data", {}) for o in c.outputs)]
     rules = {
         "a title first": notebook.cells[0].source.startswith("# "),
         "the python3 kernel": notebook.metadata.get("kernelspec", {}).get("name") == "python3",
@@ -69,20 +90,42 @@ def faults(notebook):
         "its claims checked": re.search(r"check_claims\(.*\bstrict\b", source, re.DOTALL),
         "some maths": re.search(r"\$.+\$", prose, re.DOTALL),
         "what to take away": re.search(r"(?im)^#+ .*take away", prose),
-        "two or three folded solutions": len(answers) in (2, 3)
-        and len(answers) == prose.count("<summary>Solution"),
-        "solutions that end in an assert": all(
-            body and isinstance(body[-1], ast.Assert) for body in answers
+        "what it needs, in the first cell": "**You need:**" in notebook.cells[0].source,
+        "a link to each notebook that it names": not re.search(r"(?i)notebooks?\s\d\d", unlinked),
+        "one formula to a display, so that it fits a phone": r"\qquad" not in prose,
+        "a description of each figure": all(c.source.startswith("# Figure: ") for c in drawing),
+        "three exercises or more": len(tasks) >= 3,
+        "a question, a starter, a check and a solution in each exercise": all(
+            well_formed(number, cells) for number, cells in enumerate(tasks, start=1)
+        )
+        and len(tasks) == prose.count("<summary>Solution"),
+        "a function for the student to write": any(
+            "raise NotImplementedError" in cell.source for cells in tasks for cell in cells[1:2]
         ),
+        "solutions that print their answer": all("print(" in answer(cells[-1]) for cells in tasks),
     }
     return [rule for rule, kept in rules.items() if not kept]
 
 
+def verdict(check, text):
+    """A copy of a check cell, from which nbval will expect this text."""
+    return new_code_cell(
+        check.source,
+        execution_count=1,
+        metadata={"tags": ["nbval-check-output"]},
+        outputs=[new_output("stream", name="stdout", text=f"{text}\n")],
+    )
+
+
 def nbval(path, scratch):
-    """Run a quick copy of a notebook, then its solutions, against its committed outputs."""
+    """Run a quick copy of a notebook against its committed outputs, and mark each solution."""
     notebook = runner.read(path)
     parameters = {**runner.quick_parameters(notebook), "out": str(scratch), "strict": True}
-    notebook.cells += map(new_code_cell, solutions(notebook))
+    for number, (_, _, check, solution) in enumerate(exercises(notebook), start=1):
+        place = notebook.cells.index(check)
+        notebook.cells[place] = verdict(check, f"Exercise {number}: not answered yet.")
+        notebook.cells.append(new_code_cell(answer(solution)))
+        notebook.cells.append(verdict(check, f"Exercise {number}: right."))
     prepared = papermill.execute_notebook(notebook, None, parameters, prepare_only=True)
     del prepared.metadata["papermill"]
     nbformat.write(prepared, scratch / path.name)
@@ -108,7 +151,7 @@ def test_runs_at_quick_size(path, tmp_path):
 
 
 def test_the_course_is_complete():
-    assert list(runner.notebooks()) == [f"{number:02}" for number in range(13)]
+    assert list(runner.notebooks()) == [f"{number:02}" for number in range(16)]
 
 
 def test_each_file_in_figures_has_one_notebook_and_is_in_the_gallery():
@@ -118,9 +161,19 @@ def test_each_file_in_figures_has_one_notebook_and_is_in_the_gallery():
     assert (FIGURES / "README.md").read_text("utf-8") == gallery.gallery(FIGURES)
 
 
-def exercise(code):
-    text = f"Why?\n\n<details><summary>Solution</summary>\n\n```python\n{code}\n```\n\n</details>"
-    return new_markdown_cell(text)
+def exercise(number, code):
+    solution = f"<details><summary>Solution</summary>\n\n```python\n{code}\n```\n\n</details>"
+    check = f"with lesson.marking({number}):\n    lesson.expect('the sum', total, 4, 'Add.')"
+    return [
+        new_markdown_cell(f"### Exercise {number}: add\n\nWhat is 2 + 2?"),
+        new_code_cell("from survlib import lesson\n\ntotal = ...", metadata={"tags": ["exercise"]}),
+        new_code_cell(check, metadata={"tags": ["check"]}),
+        new_markdown_cell(solution, metadata={"tags": ["solution"]}),
+    ]
+
+
+def say(text):
+    return lambda nb: nb.cells.append(new_markdown_cell(text))
 
 
 def first_code(notebook):
@@ -143,12 +196,21 @@ def show(text, name="stdout"):
         (lambda nb: nb.metadata.pop("survlib"), "survlib.quick"),
         (lambda nb: nb.metadata.survlib.quick.update(sise=1), "quick values"),
         (lambda nb: first_code(nb).update(source="rows = 2 * 3"), "plain literals"),
-        (lambda nb: nb.cells.extend([exercise("assert x")] * 2), "two or three"),
-        (lambda nb: nb.cells.append(exercise("print(1)")), "end in an assert"),
+        (lambda nb: nb.cells[0].update(source="# A title"), "what it needs"),
+        (say("See notebook 06."), "a link to each notebook"),
+        (say(r"$$a = 1, \qquad b = 2$$"), "one formula"),
+        (
+            lambda nb: first_code(nb).outputs.append(new_output("display_data", {"image/png": ""})),
+            "a description of each figure",
+        ),
+        (lambda nb: nb.update(cells=nb.cells[:3]), "three exercises"),
+        (lambda nb: exercises(nb)[0][3].metadata.pop("tags"), "a check and a solution"),
+        (lambda nb: nb.cells.extend(exercise(len(exercises(nb)) + 1, "total = 4")), "print"),
     ],
 )
 def test_a_broken_convention_is_noticed(spoil, fault):
     notebook = runner.read(runner.notebooks()["00"])
+    assert not any(fault in found for found in faults(notebook))
     spoil(notebook)
     assert any(fault in found for found in faults(notebook))
 
@@ -156,8 +218,8 @@ def test_a_broken_convention_is_noticed(spoil, fault):
 @pytest.mark.parametrize(
     ("committed", "solution", "complaint"),
     [
-        ("5\n", "assert True", "Cell outputs differ"),
-        ("4\n", "assert size == 100", "AssertionError"),
+        ("5\n", "total = 4", "Cell outputs differ"),
+        ("4\n", "total = 5", "Exercise 1: wrong"),
     ],
 )
 def test_nbval_notices_a_changed_output_or_a_wrong_solution(
@@ -170,7 +232,7 @@ def test_nbval_notices_a_changed_output_or_a_wrong_solution(
         outputs=[new_output("stream", name="stdout", text=committed)],
         execution_count=2,
     )
-    notebook.cells.append(exercise(solution))
+    notebook.cells += exercise(1, solution)
     nbformat.write(notebook, path)
     result = nbval(path, tmp_path)
     assert result.returncode == 1
