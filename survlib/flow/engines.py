@@ -57,7 +57,8 @@ class Torchdiffeq:
 
         span = z.new_tensor([start, end])
         if field.training:
-            options = {"rtol": self.tolerance, "atol": self.tolerance}
+            bold = {"first_step": 0.5}  # the solver's own timid start nearly doubles the work
+            options: dict = {"rtol": self.tolerance, "atol": self.tolerance, "options": bold}
             state, parameters = (z, torch.zeros_like(z), pi), tuple(field.parameters())
             path = odeint_adjoint(derivatives, state, span, **options, adjoint_params=parameters)
             return path[0][-1], path[1][-1]

@@ -136,7 +136,7 @@ class NetworkField(Field):
         with torch.enable_grad():  # the slope comes from autograd, even in prediction
             z = z if training and z.requires_grad else z.detach().requires_grad_()
             points = z.reshape(len(z), -1, 1)
-            g = torch.cat([network(points).softmax(-1) for network in self.gs], -1)
-            value = (g.reshape(*z.shape, -1) @ weights[..., None])[..., 0]
+            g = torch.cat([network(points).mT.softmax(1) for network in self.gs], 1)
+            value = (g.unflatten(2, z.shape[1:]) * weights.mT[..., None]).sum(1)
             (slope,) = torch.autograd.grad(value.sum(), z, create_graph=training)
         return (value, slope) if training else (value.detach(), slope)
