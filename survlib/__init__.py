@@ -5,18 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 from survlib import metrics
 from survlib.baselines.kaplan_meier import KaplanMeier
+from survlib.competing import CompetingRisks
 from survlib.conformal import IndividualCPS, MondrianCPS, SplitCPS
+from survlib.landmarks import landmarks
 from survlib.outcome import target
 
 if TYPE_CHECKING:
     from survlib.flow import SurvivalFlow
 
 __all__ = [
+    "CompetingRisks",
     "IndividualCPS",
     "KaplanMeier",
     "MondrianCPS",
     "SplitCPS",
     "SurvivalFlow",
+    "landmarks",
     "metrics",
     "target",
 ]

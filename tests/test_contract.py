@@ -14,6 +14,7 @@ from sklearn.linear_model import Ridge
 
 import survlib
 from survlib import (
+    CompetingRisks,
     IndividualCPS,
     KaplanMeier,
     MondrianCPS,
@@ -34,6 +35,7 @@ X = pd.DataFrame({"x": rng.normal(size=300)}, index=pd.Index(np.arange(300) + 10
 LIFE = (6 * rng.weibull(1.3, 300) * np.exp(X["x"].to_numpy() / 2)).round(1) + 0.1
 STOP = rng.uniform(1, 16, 300).clip(max=END)
 Y = target(np.minimum(LIFE, STOP), LIFE <= STOP)
+CAUSES = target(Y["time"], Y["event"], cause=np.resize(["a", "a", "b"], 300))
 NEW = X[:ROWS]
 
 
@@ -65,6 +67,8 @@ KINDS = {
         SplitCPS().fit(rng.uniform(-1, 5, 99)).predict_distribution(1 + rng.random(ROWS))
     ),
     "out of fold": folds,
+    "Aalen-Johansen": fitted(CompetingRisks(KaplanMeier()), CAUSES),
+    "competing": fitted(CompetingRisks(Cox()), CAUSES),
 }
 AGES = np.linspace(0, 3, ROWS)
 VIEWS = {

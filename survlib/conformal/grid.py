@@ -30,8 +30,8 @@ class Grid:
         At each event time: the knots passed, plus a fraction.
     """
 
-    def __init__(self, outcome: Outcome) -> None:
-        table = product_limit(outcome.time, outcome.event, outcome.entry, unseen=1)
+    def __init__(self, outcome: Outcome, weight: Floats | None = None) -> None:
+        table = product_limit(outcome.time, outcome.event, outcome.entry, weight, unseen=1)
         self.times, survival = table.times[table.events > 0], table.survival[table.events > 0]
         self.tied, self.follow_up = table.events[table.events > 0], float(table.times[-1])
         kept = np.arange(len(self.times))

@@ -93,8 +93,13 @@ class IndividualCPS(SurvivalEstimator):
         y: Target,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        *,
+        folds: Rows | None = None,
     ) -> Self:
-        """Cross-fit and calibrate. Rows with one label in ``groups`` stay in one fold."""
+        """Cross-fit and calibrate. Rows with one label in ``groups`` stay in one fold.
+
+        ``folds`` gives each row's fold, numbered from 0, for models that must share theirs.
+        """
         outcome, _ = self._start_fit(X, y, sample_weight, groups)
         crossfit.require_curves(self.estimator, "IndividualCPS")
         frame, rng = as_frame(X), np.random.default_rng(self.random_state)
@@ -107,7 +112,9 @@ class IndividualCPS(SurvivalEstimator):
         if isinstance(self.estimator, FrozenEstimator):
             self.folds_, self.estimators_ = np.zeros(len(frame), np.intp), [self.estimator]
         else:
-            self.folds_ = crossfit.deal_folds(outcome.event, subjects, FOLDS, rng)
+            if folds is None:
+                folds = crossfit.deal_folds(outcome.event, subjects, FOLDS, rng)
+            self.folds_ = folds
             self.estimators_ = crossfit.fit_folds(
                 self.estimator,
                 frame,

@@ -509,7 +509,7 @@ class Continued(View):
         first, last = self._recent()
         recent = {c: self.base._incidence(last, first, cause=c) + TINY for c in self.causes}
         since = np.maximum(survived, end)
-        later = (self._sf(since) - self._sf(np.maximum(t, since))) / self._alive(survived)
+        later = np.where(t > since, self._alive(since) - self._sf(t), 0) / self._alive(survived)
         return within + later * recent[cause] / sum(recent.values())
 
     def _band(self, t: Floats, survived: Floats, **which: Any) -> tuple[Floats, Floats]:
