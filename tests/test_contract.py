@@ -26,7 +26,7 @@ from survlib import (
 from survlib.baselines.peers import Cox, Forest
 from survlib.baselines.quantile_forest import QuantileForest
 from survlib.conformal import CSDiPOT
-from survlib.distribution import Distribution, StepDistribution
+from survlib.distribution import Distribution, IncidenceCurves, StepDistribution
 from survlib.distribution.weibull import WeibullMixture
 
 ROWS, END = 6, 8.0
@@ -51,6 +51,9 @@ def folds():
 KINDS = {
     "table": lambda: StepDistribution(
         [1, 2, 5], np.sort(rng.random((ROWS, 3)))[:, ::-1], None, END
+    ),
+    "incidence tables": lambda: IncidenceCurves(
+        [1, 2, 5], {cause: np.sort(rng.random((ROWS, 3))) / 2 for cause in "ab"}, END
     ),
     "Weibull": lambda: WeibullMixture(
         [[1], [3]], rng.uniform(3, 9, (2, ROWS)), horizon=END, follow_up=END

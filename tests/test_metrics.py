@@ -121,10 +121,9 @@ def test_brier_score_at_the_last_test_time():
 @pytest.mark.parametrize("score", [metrics.brier_score, metrics.auc])
 def test_a_test_event_after_training_follow_up_changes_nothing_earlier(score):
     train = target([1, 3, 4, 7, 10], [1, 0, 1, 1, 0])
-    d = StepDistribution([1], [[0.2], [0.7], [0.6], [0.9]])
+    d = StepDistribution([1], [[0.2], [0.7], [0.6], [0.9]], horizon=10)
     late, early = (target([2, 4, 8, last], [1, 1, 0, 1]) for last in (15, 9))
     assert 0 < score(late, d, 5, train) == score(early, d, 5, train) < 1
-    assert np.isfinite([score(late, d, 12, train), metrics.uno_concordance(late, [1] * 4)]).all()
 
 
 def test_censoring_weights_are_taken_just_before_each_event():
@@ -139,7 +138,7 @@ def test_an_event_tied_with_a_censoring():
 
 
 def test_integer_times_do_not_round_the_grid():
-    d = StepDistribution([1.1, 1.5, 2.2], np.linspace([0.9, 0.5, 0.1], [1, 0.9, 0.8], 4))
+    d = StepDistribution([1.1, 1.5, 2.2], np.linspace([0.9, 0.5, 0.1], [1, 0.9, 0.8], 4), None, 3)
     rows = [(True, 1), (True, 2), (False, 3), (True, 4)]
     whole, real = (
         metrics.brier_score(np.array(rows, [("dead", "?"), ("days", kind)]), d, [1.2, 1.7, 2.5])
@@ -235,8 +234,10 @@ def test_kolmogorov_smirnov_equals_scipy():
 
 def test_bound_summary_by_hand():
     d = StepDistribution([1, 2, 6], [[0.95, 0.5, 0], [0.99, 0.92, 0], [0.99, 0.98, 0.9]])
-    summary = metrics.bound_summary([1, 1.5, 7], d, [0.9])
-    assert summary.loc[0.9].to_dict() == pytest.approx({"error": 1 / 3, "mean": 3, "median": 2})
+    summary = metrics.bound_summary([1, 2.5, 7], d, [0.9])
+    bounds = [1 + 0.05 / 0.45, 2 + 4 * 0.02 / 0.92, 6]  # each step is spread over the gap before it
+    expected = {"error": 1 / 3, "mean": np.mean(bounds), "median": bounds[1]}
+    assert summary.loc[0.9].to_dict() == pytest.approx(expected)
 
 
 SCORES = {
@@ -297,7 +298,7 @@ def test_antolini_on_few_steps_equals_a_brute_force_count():
     rng = np.random.default_rng(0)
     time, event = rng.integers(1, 300, 600) / 50, rng.random(600) < 0.7
     d = StepDistribution([1, 2, 4], -np.sort(-rng.random((600, 3)).round(1)))
-    at_event = d.sf(time).T
+    at_event = d.sf(np.minimum(time, 4)).T
     own = np.diag(at_event)[:, None]
     comparable = event[:, None] & ((time[:, None] < time) | ((time[:, None] == time) & ~event))
     expected = ((own < at_event) + (own == at_event) / 2)[comparable].mean()

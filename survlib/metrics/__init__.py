@@ -10,7 +10,9 @@ from survlib.metrics.calibration import (
     survival_band,
 )
 from survlib.metrics.censoring import censoring_weights
+from survlib.metrics.decision import net_benefit
 from survlib.metrics.ranking import antolini_concordance, concordance, uno_concordance
+from survlib.metrics.validation import calibration_curve, validate
 
 __all__ = [
     "antolini_concordance",
@@ -18,12 +20,15 @@ __all__ = [
     "bound_summary",
     "brier_score",
     "calibration_at",
+    "calibration_curve",
     "censoring_weights",
     "concordance",
     "d_calibration",
     "integrated_brier_score",
     "ks_distance",
     "ks_test",
+    "net_benefit",
     "survival_band",
     "uno_concordance",
+    "validate",
 ]

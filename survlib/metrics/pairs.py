@@ -10,17 +10,17 @@ from survlib.outcome import Floats
 @numba.njit(cache=True, nogil=True)
 def sweep(
     rank: NDArray[np.intp],
-    change: NDArray[np.intp],
+    change: NDArray[np.int32] | Floats,
     asks: NDArray[np.intp],
     stops: NDArray[np.intp],
 ) -> tuple[Floats, Floats]:
     """For each query, count the ranks below its own (ties as half) and all the ranks held.
 
-    Step i adds ``change[i]`` copies of ``rank[i]`` to a Fenwick tree. Query q is answered after
-    ``stops[q]`` steps, which must not decrease, about the rank ``asks[q]``.
+    Step i adds ``change[i]`` copies of ``rank[i]``, or that much weight, to a Fenwick tree.
+    Query q is answered after ``stops[q]`` steps, which must not decrease, about rank ``asks[q]``.
     """
     size = rank.max() + 1
-    tree, copies = np.zeros(size + 1, np.int32), np.zeros(size, np.int32)
+    tree, copies = np.zeros(size + 1, change.dtype), np.zeros(size, change.dtype)
     below, held = np.empty(len(asks)), np.empty(len(asks))
     step = total = 0
     for query in range(len(asks)):
