@@ -20,6 +20,8 @@ COLOURS = {
     "published": "#000000",
     "flow": "#0072B2",
     "paper's flow": "#56B4E9",
+    "rebuilt flow": "#56B4E9",
+    "default flow": "#0072B2",
     "Kaplan–Meier": "#777777",
     "Cox": "#E69F00",
     "forest": "#009E73",
