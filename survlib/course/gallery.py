@@ -28,6 +28,12 @@ def caption(notebook: NotebookNode, name: str) -> str:
     return next(cells, f"### {name}")
 
 
+def description(code: str) -> str:
+    """What a cell's figure shows, from the comment "# Figure: ..." that opens the cell."""
+    comment = re.match(r"# Figure: (.*(?:\n# .*)*)", code)
+    return comment[1].replace("\n# ", " ") if comment else ""
+
+
 def gallery(figures: Path) -> str:
     """A Markdown page that shows every notebook's results in the folder ``figures``."""
     parts = [INTRODUCTION]
