@@ -59,7 +59,7 @@ class Censoring:
 
     def counted_at(self, t: float) -> NDArray[np.bool_]:
         """The rows that the weights at time t stand for."""
-        return followable(np.broadcast_to(self._followed_through(t)[1], len(self.outcome)))
+        return np.ones(len(self.outcome), bool)
 
     def _followed_through(self, t: float) -> tuple[NDArray[np.bool_], Floats]:
         """Who is known to be event-free after t, and the chance of having been watched so long."""
@@ -124,15 +124,24 @@ class CovariateCensoring(Censoring):
     def _chance(self, hazard: Floats) -> Floats:
         return np.exp(-np.minimum(self.rate * hazard, 100))  # never quite zero
 
+    def counted_at(self, t: float) -> NDArray[np.bool_]:
+        """The rows that are followable to time t."""
+        return followable(*self._followed_through(t))
+
     def weights_at(self, t: float) -> Floats:
         """The same weights, less the rows that are not followable, and scaled to a mean of 1."""
         weights = super().weights_at(t) * self.counted_at(t)
         return weights / weights.mean()
 
 
-def followable(chance: Floats) -> NDArray[np.bool_]:
-    """Which rows have at least a tenth of the average chance of being still under observation."""
-    return chance >= MIN_OBSERVED * chance.mean()
+def followable(followed: NDArray[np.bool_], chance: Floats) -> NDArray[np.bool_]:
+    """Which rows could have been followed to some time, given who was and each row's chance.
+
+    A row could if someone with no better chance was, and if its chance is at least a tenth of the
+    average, so that no one weight dominates.
+    """
+    least_seen = chance[followed].min() if followed.any() else 0.0
+    return chance >= max(least_seen, MIN_OBSERVED * chance.mean())
 
 
 def fit_censoring(outcome: Outcome, y_train: Target | None, X: Any, who: str) -> Censoring:

@@ -189,7 +189,7 @@ def _weigh_each_pair(
         watched = censoring.before(time[i])
         outlasts = (time > time[i]) | ((time == time[i]) & ~outcome.event)
         partner = np.where(outlasts, 1 / watched, weight * other_cause)
-        eligible = followable(watched)
+        eligible = followable(time >= time[i], watched)
         pair = weight[i] * eligible[i] * partner * eligible
         right_weight += pair @ ((rank[i] > rank) + (rank[i] == rank) / 2)
         total_weight += pair.sum()

@@ -3,6 +3,10 @@
 Both are put on the scale log(-log(1 - risk)), the log of the cumulative hazard. There the observed
 risk is regressed on the predicted: by a straight line for the calibration slope, and by a spline
 for the calibration curve (Austin et al., 2020).
+
+The regression is Cox's, as is usual, where the predicted curves have proportional hazards. Cox's
+averages over all earlier times, so it would find fault with perfect curves of any other kind. For
+those, and for a cause, it is a binomial regression of who is a case, with censoring weights.
 """
 
 from collections.abc import Callable
@@ -12,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from survlib.cox import RiskSets
+from survlib.distribution import Distribution
 from survlib.metrics.cases import for_one_cause
 from survlib.metrics.censoring import fit_censoring
 from survlib.outcome import Floats, Outcome
@@ -23,6 +28,8 @@ KNOTS = (0.1, 0.5, 0.9)
 CERTAIN = 1e-12
 #: Keeps a coefficient finite where the predictions part the cases from the rest without error.
 PENALTY = 1e-4
+#: Hazard ratios that drift over time by less than this share are constant.
+DRIFT = 0.02
 
 
 class Snapshot:
@@ -40,15 +47,16 @@ class Snapshot:
         The rows that the weighted ones stand for: all, unless some cannot be followed so long.
     """
 
-    def __init__(self, outcome: Outcome, spared: Floats, time: float, cause: Any, X: Any) -> None:
+    def __init__(
+        self, outcome: Outcome, spared: Floats, time: float, cause: Any, X: Any, by_cox: bool
+    ) -> None:
         self.spared, self.log_hazard = spared, to_log_hazard(spared)
         own = for_one_cause(outcome, cause)
         self.case = own.event & (own.time <= rounded_up(time))
         self.outcome = Outcome(np.minimum(own.time, rounded_up(time)), self.case)
         censoring = fit_censoring(outcome, None, X, "validate")
         self.weight, self.counted = censoring.weights_at(time), censoring.counted_at(time)
-        # Cox's model, the usual choice, cannot take competing causes or use the weights.
-        self._risk_sets = RiskSets(self.outcome) if cause is None and X is None else None
+        self._risk_sets = RiskSets(self.outcome) if by_cox else None
 
     @property
     def informative(self) -> bool:
@@ -88,6 +96,20 @@ class Snapshot:
             intercept = np.log(self._risk_sets.baseline(x @ beta)[-1])
         coefficients = rotation @ beta
         return float(intercept - centre @ coefficients), coefficients
+
+
+def proportional_hazards(d: Distribution, outcome: Outcome, time: float) -> bool:
+    """Whether every row is predicted to gather its hazard up to ``time`` at the same pace.
+
+    The pace is read at the quartiles of the events so far, on curves that are clear of 0 and 1.
+    """
+    events = outcome.time[outcome.event & (outcome.time <= rounded_up(time))]
+    survival = d.sf([*np.quantile(events, [0.25, 0.5, 0.75]), time])
+    clear = survival[(survival[:, -1] > 1e-4) & (survival[:, -1] < 1 - 1e-4)]
+    if not len(clear):
+        return False
+    share_gathered = np.log(clear[:, :-1]) / np.log(clear[:, -1:])
+    return bool((np.ptp(share_gathered, axis=0) <= DRIFT * share_gathered.max(axis=0)).all())
 
 
 def to_log_hazard(spared: Floats) -> Floats:

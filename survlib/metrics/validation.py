@@ -16,7 +16,7 @@ from survlib.metrics.brier import area_under_curve, squared_error
 from survlib.metrics.cases import chance_spared
 from survlib.metrics.checks import answerable, check_scored, check_time, undefined
 from survlib.metrics.ranking import count_pairs, ranks
-from survlib.metrics.smooth import Snapshot, to_risk
+from survlib.metrics.smooth import Snapshot, proportional_hazards, to_risk
 from survlib.outcome import Floats, Target
 
 SCORES = ("concordance", "AUC", "Brier", "IPA", "O:E", "slope", "ICI")
@@ -132,13 +132,14 @@ def _snapshots(
     if not answerable(np.array([time]), outcome, d).all():
         return None
     spared = chance_spared(d, time, cause)
-    if not Snapshot(outcome, spared, time, cause, frame).informative:
+    if not Snapshot(outcome, spared, time, cause, frame, by_cox=False).informative:
         undefined(f"{who} needs an event by time {time:g}, and a subject who is spared")
         return None
+    by_cox = cause is None and X is None and proportional_hazards(d, outcome, time)
 
     def snapshot(rows: Mask) -> Snapshot:
         covariates = None if frame is None else frame.loc[rows]
-        return Snapshot(outcome[rows], spared[rows], time, cause, covariates)
+        return Snapshot(outcome[rows], spared[rows], time, cause, covariates, by_cox)
 
     return snapshot
 
