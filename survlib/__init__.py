@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from survlib import metrics
 from survlib.baselines.kaplan_meier import KaplanMeier
+from survlib.bootstrap import Bootstrap
 from survlib.competing import CompetingRisks
 from survlib.conformal import IndividualCPS, MondrianCPS, SplitCPS
 from survlib.landmarks import landmarks
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from survlib.flow import SurvivalFlow
 
 __all__ = [
+    "Bootstrap",
     "CompetingRisks",
     "IndividualCPS",
     "KaplanMeier",

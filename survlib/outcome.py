@@ -127,6 +127,11 @@ def check_target(
     return outcome
 
 
+def are_counts(weight: Floats) -> bool:
+    """Whether weights can be numbers of subjects. If not, they say only what each row is worth."""
+    return bool((weight % 1 == 0).all())
+
+
 def check_weights(sample_weight: ArrayLike, rows: int) -> Floats:
     """Validate one finite, non-negative weight per row."""
     column = _Column(sample_weight, "sample_weight")

@@ -14,6 +14,7 @@ from sklearn.linear_model import Ridge
 
 import survlib
 from survlib import (
+    Bootstrap,
     CompetingRisks,
     IndividualCPS,
     KaplanMeier,
@@ -72,6 +73,7 @@ KINDS = {
     "out of fold": folds,
     "Aalen-Johansen": fitted(CompetingRisks(KaplanMeier()), CAUSES),
     "competing": fitted(CompetingRisks(Cox()), CAUSES),
+    "bootstrap": fitted(Bootstrap(CompetingRisks(Cox()), refits=2, random_state=0), CAUSES),
 }
 AGES = np.linspace(0, 3, ROWS)
 VIEWS = {

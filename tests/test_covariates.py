@@ -59,7 +59,7 @@ def test_columns_are_matched_by_name():
     ("values", "message"),
     [
         (["1.5", "2", "n/a", "4"], "'dose' holds numbers, but row 2 has 'n/a'"),
-        ([1, np.inf], "row 1 has 'inf'"),
+        ([1, np.inf], "row 1 has inf"),
         (pd.to_datetime(["2020-01-01"]), "'dose' holds dates"),
         ([None, datetime.date(2020, 1, 1), "unknown", "unknown"], "'dose' holds dates"),
         ([datetime.time(9), datetime.time(10)], "'dose' holds dates"),

@@ -8,6 +8,7 @@ from survlib.covariates.labels import BLANK
 from survlib.covariates.tails import TAIL_ROWS, Tally, bulk_range, familiar_range, sound_range
 from survlib.covariates.unfamiliar import count_rows
 from survlib.outcome import Floats
+from survlib.refusals import refuse
 
 KNOTS = 200
 #: A column is skewed if its standardised values and ranks differ by this, in mean square.
@@ -119,11 +120,9 @@ def to_numbers(column: pd.Series) -> Floats:
         cells = column.astype(object)
         values = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
         bad = ~np.isfinite(values) & cells.notna().to_numpy()
-    if bad.any():
-        row = int(bad.argmax())
-        raise ValueError(
-            f"Column {column.name!r} holds numbers, but row {column.index[row]} has "
-            f"{str(column.iloc[row])!r}. Mend the cell or leave it blank; if the column is "
-            "a set of labels, train with it as .astype('category')."
-        )
+    advice = (
+        "Mend the cell or leave it blank; if the column is a set of labels, train with it as "
+        ".astype('category')."
+    )
+    refuse(column, bad, "holds numbers", advice)
     return values

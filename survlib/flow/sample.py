@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from survlib.crossfit import subject_numbers, turns
-from survlib.outcome import Floats, Outcome
+from survlib.outcome import Floats, Outcome, are_counts
 
 FOLDS = 5
 MAX_HELD_OUT = 4_000
@@ -37,7 +37,7 @@ class Sample:
 
     def __init__(self, outcome: Outcome, weight: Floats, groups: ArrayLike | None) -> None:
         self.outcome, rows = outcome, len(outcome)
-        if (weight % 1 == 0).all():
+        if are_counts(weight):
             self.count = weight
         else:
             self.count, weight = np.ones(rows), weight / weight.mean()
