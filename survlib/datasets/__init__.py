@@ -6,6 +6,7 @@ from survlib.datasets.cohorts import (
     Split,
     load_cohort,
     load_flchain,
+    load_rotterdam_gbsg,
     load_shipped,
     load_survset,
 )
@@ -22,6 +23,7 @@ __all__ = [
     "Split",
     "load_cohort",
     "load_flchain",
+    "load_rotterdam_gbsg",
     "load_shipped",
     "load_survset",
 ]
