@@ -73,8 +73,8 @@ class SurvivalEstimator(BaseEstimator, ABC):
     ) -> Self:
         """Learn from covariates ``X`` and a ``survlib.target``.
 
-        A row of weight 50 is 50 subjects. Rows with one label in ``groups`` are one subject, whom
-        a model that holds rows out keeps whole.
+        A row whose ``sample_weight`` is 50 is 50 subjects. Rows with one label in ``groups`` are
+        one subject, whom a model that holds rows out keeps whole.
         """
 
     @abstractmethod
@@ -93,7 +93,10 @@ class SurvivalEstimator(BaseEstimator, ABC):
         return metrics.concordance(y, self.predict(X))
 
     def predict_survival_function(self, X: Any, return_array: bool = False) -> np.ndarray:
-        """Survival at ``unique_times_``, as an array or as scikit-survival's step functions."""
+        """Survival at ``unique_times_``, as scikit-survival's step functions.
+
+        With ``return_array``, it is an array with a row a subject and a column a time.
+        """
         survival = self.predict_distribution(X).sf(self.unique_times_)
         if return_array:
             return survival

@@ -39,7 +39,17 @@ class SplitCPS(BaseEstimator):
         difficulty: ArrayLike | None = None,
         categories: ArrayLike | None = None,
     ) -> Self:
-        """Store the scores of rows that the model did not train on; a residual is y - h(x)."""
+        """Store the scores of rows that the model did not train on.
+
+        Parameters
+        ----------
+        residuals
+            Each row's true value minus its prediction.
+        difficulty
+            A positive number for each row, in proportion to the likely size of its residual.
+        categories
+            A label for each row. Each category is calibrated by itself.
+        """
         scores = _column(residuals, "residuals")
         if not len(scores):
             raise ValueError("residuals is empty: calibration needs some rows.")
