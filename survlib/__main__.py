@@ -3,11 +3,9 @@
 import argparse
 import importlib
 import io
-import re
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import metadata
 
 #: Each command's module, the extra that it needs, and its line of help.
 COMMANDS = {
@@ -32,33 +30,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Only the chosen command is imported, since each needs packages that the library does not.
     name = parser.parse_args(argv[:1]).command
     module, extra, summary = COMMANDS[name]
-    if missing := _missing_packages():
-        parser.exit(
-            2,
-            f"survlib {name} needs {', '.join(missing)}. Install survlib with its {extra!r} "
-            f'extra: in a clone, pip install ".[{extra}]"\n',
-        )
-    command = importlib.import_module(module)
     parser = argparse.ArgumentParser(prog=f"survlib {name}", description=f"{summary.capitalize()}.")
-    command.add_arguments(parser)
-    args = parser.parse_intermixed_args(argv[1:])
     # A plain kill then cleans up as Ctrl-C does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return command.run(args)
+        command = importlib.import_module(module)
+        command.add_arguments(parser)
+        return command.run(parser.parse_intermixed_args(argv[1:]))
+    except ModuleNotFoundError as error:
+        parser.exit(
+            2,
+            f"survlib {name} needs {error.name}. Install survlib with its {extra!r} extra: in a "
+            f'clone, pip install ".[{extra}]"\n',
+        )
     except argparse.ArgumentError as error:
         parser.error(str(error))
     except KeyboardInterrupt:
         parser.exit(130, f"survlib {name}: interrupted\n")
     finally:
         signal.signal(signal.SIGTERM, previous)
-
-
-def _missing_packages() -> list[str]:
-    """What is not installed of the ``analyse`` extra, the least that runs a notebook."""
-    wanted = [line for line in metadata.requires("survlib") or [] if "'analyse'" in line]
-    names = [re.split(r"[^\w.-]", line)[0] for line in wanted]
-    return [name for name in names if not any(metadata.distributions(name=name))]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The leak guards, the hazard ratios, the predictions, and the command from file to report."""
+"""From a study to its results: layouts, ratios, predictions, forecasts, words, and the command."""
 
 import base64
 import csv
@@ -13,142 +13,167 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from lifelines import CoxPHFitter
-from sksurv.datasets import load_flchain
 
-from survlib import KaplanMeier, lesson, target
+from survlib import KaplanMeier, target
 from survlib.__main__ import main
-from survlib.analysis import report, validation
-from survlib.analysis.cox import hazard_ratios
-from survlib.analysis.predictions import BEYOND, prediction_table, write_predictions
-from survlib.analysis.reading.columns import DATES
-from survlib.analysis.reading.leaks import find_leaks
+from survlib.analysis import analyse, drivers, fitting, report, steps, validation, wording
+from survlib.analysis.forecast import forecast
+from survlib.analysis.overview import compare_groups, whole_curve
+from survlib.analysis.predictions import BEYOND, CAPPED, prediction_table, write_predictions
+from survlib.analysis.ratios import hazard_ratios
 from survlib.analysis.study import read_study
+from survlib.analysis.task import Task, chosen_window, rows_of, task_of
 from survlib.baselines.peers import Cox
-from survlib.course import runner
-from survlib.datasets import SHIPPED, load_shipped
 from survlib.datasets.example import example_table
 from survlib.distribution import StepDistribution
 
 TABLE = example_table(400)
 X = TABLE[["load", "vibration", "seal", "coastal"]].astype(
-    {"seal": "category", "coastal": "category"}
+    {"load": float, "seal": "category", "coastal": "category"}
 )
 Y = target(TABLE["days"], TABLE["failed"])
 TIME, EVENT = Y["time"], Y["event"]
 NOISE = np.random.default_rng(0).random(len(Y))
 DAYS = {"time": "days", "event": "failed", "id": "pump"}
+COLUMNS = ["--time", "days", "--event", "failed"]
 
 
-def study_of(table, tmp_path, **more):
-    table.to_csv(tmp_path / "table.csv", index=False)
-    return read_study(tmp_path / "table.csv", **{**DAYS, **more})
+@pytest.fixture
+def read(tmp_path):
+    def save_and_read(table, **more):
+        table.to_csv(tmp_path / "table.csv", index=False)
+        return read_study(tmp_path / "table.csv", **{**DAYS, **more})
+
+    return save_and_read
 
 
-LEAKS = {
-    "copy of the event, with slips": 1.0 * (EVENT ^ (NOISE < 0.02)),
-    "cause, often unrecorded": pd.Categorical(np.where(EVENT & (NOISE < 0.5), "heart", None)),
-    "cost of the repair": EVENT * (1 + NOISE),
-    "any failure": pd.Categorical(np.where(EVENT | (NOISE < 0.4), "stopped", "running")),
-    "months": np.round(TIME / 30),
-    "days to failure": np.where(EVENT, TIME, 0),
-    "lasted a year": 1.0 * (TIME > 365),
-    "band of time": pd.Categorical((TIME // 500).astype(str)),
-    "services": 1.0 * np.random.default_rng(1).poisson(TIME / 60),
-    "days to first repair": np.where(NOISE < 0.4, TIME, np.round(TIME * NOISE[::-1] ** 3)),
-}
+@pytest.fixture
+def quick(monkeypatch):
+    """Cox stands in for the flow and the slower peers, where they are not what is tested."""
+    for module, name in [
+        (steps, "SurvivalFlow"),
+        (validation, "Forest"),
+        (validation, "WeibullAFT"),
+    ]:
+        monkeypatch.setattr(module, name, lambda *_, **__: Cox())
 
 
-@pytest.mark.parametrize("name", LEAKS)
-def test_each_kind_of_leak_is_found_and_nothing_else(name):
-    assert list(find_leaks(X.assign(**{name: LEAKS[name]}), Y)) == [name]
+class Given:
+    """A model whose curves are given."""
+
+    def __init__(self, d):
+        self.out_of_fold = lambda: d
 
 
-@pytest.mark.parametrize("blanks", [0, 0.3])
-@pytest.mark.parametrize(
-    ("first", "last"),
-    [
-        (40 + 40 * NOISE, 40 + 40 * NOISE + TIME / 365),
-        (100**NOISE, 100**NOISE * TIME / 30),
-        (100**NOISE, 100**NOISE / TIME),
-    ],
-    ids=["ages", "monthly and total charges", "cost and cost a day"],
-)
-def test_two_columns_that_give_the_time_between_them(first, last, blanks):
-    both = X.assign(first=first, last=np.where(NOISE[::-1] < blanks, np.nan, last))
-    assert set(find_leaks(both, Y)) == {"first", "last"}
+def text_of(results):
+    return re.sub(r"\s+", " ", BeautifulSoup(report.page(results), "html.parser").get_text())
 
 
-def test_a_total_goes_and_its_rate_stays():
-    charges = X.assign(monthly=6**NOISE, total=6**NOISE * TIME / 30)
-    assert find_leaks(charges, Y) == {"total": "together with 'monthly' it gives the time"}
+def visits(subjects=400, seed=0):
+    """Start/stop rows of 100 days. A pump that has begun to run hot fails eight times as fast."""
+    rng, rows = np.random.default_rng(seed), []
+    for pump in range(subjects):
+        hot, end = False, rng.integers(300, 1500)
+        for start in range(0, end, 100):
+            stop, life = min(start + 100, end), np.ceil(rng.exponential(250 if hot else 2000))
+            failed = start + life <= stop
+            rows.append((f"P{pump}", start, min(start + life, stop), int(failed), int(hot)))
+            if failed:
+                break
+            hot = hot or rng.random() < 0.08
+    return pd.DataFrame(rows, columns=["pump", "start", "days", "failed", "hot"])
 
 
-def test_strong_prognosis_is_no_leak():
+SPELLS = visits()
+FINAL = SPELLS.groupby("pump")[["days", "failed"]].transform("last")
+
+
+# Layouts
+
+
+def test_spells_and_visits_are_stopped_with_the_option_that_they_need(read):
+    with pytest.raises(ValueError, match="--entry start"):
+        read(SPELLS)
+    with pytest.raises(ValueError, match="--entry COL"):
+        read(SPELLS.drop(columns="start"))
+    with pytest.raises(ValueError, match="--visit COL"):
+        read(SPELLS.assign(**FINAL))
+    with pytest.raises(ValueError, match="one outcome for each subject"):
+        read(SPELLS, visit="start")
+    with pytest.raises(ValueError, match="'start' must not be before.*row 3.*overlap"):
+        read(SPELLS.assign(start=SPELLS["start"].replace(100, 90)), entry="start")
+
+
+def test_spells_and_visits_give_the_curve_of_one_row_a_subject(read):
+    lives = SPELLS.groupby("pump").last()
+    curve = KaplanMeier().fit(None, target(lives["days"], lives["failed"]))
+    times = np.array([250.0, 900])
+    shuffled = SPELLS.assign(**FINAL).sample(frac=1, random_state=0)
+    for study in (read(SPELLS, entry="start"), read(shuffled, visit="start")):
+        assert study.layout == "history" and list(study.X) == ["hot"]
+        ours = whole_curve(study).at(times)["estimate"]
+        assert ours.to_numpy() == pytest.approx(curve.predict_distribution([[0]]).sf(times)[0])
+        assert task_of(study).outcome.entry is None
+
+
+def test_a_history_gives_one_current_row_a_subject(read, quick):
+    results = analyse(read(SPELLS, entry="start", within=100))
+    table, lives = results.predictions.set_index("pump"), SPELLS.groupby("pump", sort=False).last()
+    assert table["time_so_far"].to_dict() == lives["days"].to_dict()
+    assert (table["status"] == "event").tolist() == (lives["failed"] == 1).tolist()
+    risk = table["risk_within_100"].replace(np.inf, np.nan).groupby(lives["hot"]).mean()
+    assert risk.tolist() == pytest.approx(1 - np.exp(-100 / np.array([2000, 250])), abs=0.06)
+    assert "landmark" in text_of(results)
+
+
+def test_two_eyes_are_separate_lives_and_repairs_are_episodes(read):
+    eyes = read(TABLE.assign(pump=np.arange(400) // 2), by="coastal")
+    assert eyes.layout == "separate" and not whole_curve(eyes).has_band
+    repaired = SPELLS.assign(failed=SPELLS["failed"] | (SPELLS.index % 9 == 0))
+    study = read(repaired, entry="start")
+    d = KaplanMeier().fit(None, study.y).predict_distribution(study.X)
+    status = prediction_table(study, Given(d), [500], 30)["status"]
+    last = ~SPELLS["pump"].duplicated(keep="last")
+    assert study.layout == "episodes"
+    assert (status == "at risk").tolist() == (last & (repaired["failed"] == 0)).tolist()
+
+
+def test_competing_events_give_incidence(read, quick):
     rng = np.random.default_rng(0)
-    stress, size = rng.lognormal(size=(2, 400))
-    fatigue = target(size**2 / stress**3 * rng.weibull(10, 400), np.ones(400))
-    assert find_leaks(pd.DataFrame({"stress": stress, "size": size}), fatigue) == {}
-    life, end = stress * rng.weibull(3, 400), rng.uniform(0, 4, 400)
-    worn = target(np.minimum(life, end), life <= end)
-    assert find_leaks(pd.DataFrame({"strength": stress, "enrolled": -end}), worn) == {}
-    term = rng.choice([12.0, 24, 36], 400)
-    contracts = target(np.where(NOISE < 0.5, term, rng.integers(1, 60, 400)), EVENT)
-    assert find_leaks(pd.DataFrame({"term": term}), contracts) == {}
-
-
-@pytest.mark.parametrize("name", SHIPPED)
-def test_honest_cohorts_lose_no_column(name):
-    assert find_leaks(*load_shipped(name)) == {}
-
-
-def test_flchain_loses_its_cause_of_death_unless_asked(tmp_path):
-    table, y = load_flchain()
-    table = table.assign(days=y["futime"], failed=y["death"])
-    study = study_of(table, tmp_path, id=None)
-    assert list(study.left_out.index) == ["chapter"] and "'chapter'" in study.cautions[0]
-    kept = study_of(table.head(2000), tmp_path, id=None, keep=["chapter"])
-    assert "chapter" in kept.X and "used as asked" in kept.cautions[0]
-
-
-def test_the_honest_half_of_a_pair_is_kept_without_alarm(tmp_path):
-    ages = TABLE.assign(first=40 + 40 * NOISE, last=40 + 40 * NOISE + TIME / 365)
-    study = study_of(ages, tmp_path, keep=["first"])
-    assert "first" in study.X and "last" not in study.X
-    assert "used as asked" not in "".join(study.cautions)
-
-
-def test_identifiers_and_dates_are_not_covariates(tmp_path):
-    study = study_of(TABLE.assign(n=np.arange(400), site="A"), tmp_path, id=None)
-    assert set(study.left_out.index) == {"pump", "installed", "fault", "n", "site"}
-    years = study_of(TABLE, tmp_path, keep=["installed"]).X["installed"]
-    assert years.iloc[0] == pytest.approx(
-        pd.Timestamp(TABLE["installed"][0]).toordinal() / 365.2425 + 1, abs=0.01
+    x, (fails, scrapped) = rng.integers(2, size=2000), rng.exponential(size=(2, 2000))
+    fails, end = fails / (1 + x), rng.uniform(0.2, 3, 2000)
+    status = np.select(
+        [end < np.minimum(fails, scrapped), fails < scrapped], ["on", "fail"], "scrap"
     )
-    repeated = study_of(pd.concat([TABLE] * 2).drop(columns="pump"), tmp_path, id=None)
-    assert any("400 rows repeat" in caution for caution in repeated.cautions)
+    table = pd.DataFrame({"days": np.min([fails, scrapped, end], 0), "failed": status, "x": x})
+    options = {"event_value": "fail", "censored": "on", "at": 0.5, "within": 0.5, "by": "x"}
+    results = analyse(read(table, id=None, **options))
+    truth = np.array([1 / 2 * (1 - np.exp(-1)), 2 / 3 * (1 - np.exp(-1.5))])
+    columns = results.predictions.replace(np.inf, np.nan).groupby(x)
+    assert columns["incidence_of_fail_at_0.5"].mean().to_numpy() == pytest.approx(truth, abs=0.04)
+    assert columns["risk_within_0.5"].median().to_numpy() == pytest.approx(truth, abs=0.08)
+    by_x = [
+        c.at(np.array([0.5]), "fail")["estimate"].item() for c in results.groups.curves.values()
+    ]
+    assert by_x == pytest.approx(truth, abs=0.04)
+    assert results.ratios["ratio"]["x"] == pytest.approx(2, rel=0.15)
+    assert "Aalen–Johansen" in text_of(results)
 
 
-def test_dates_are_left_out_however_they_are_written(tmp_path):
-    seen = pd.to_datetime(TABLE["installed"])
-    days = (seen - pd.Timestamp(0)).dt.days
-    spellings = ["%Y%m%d", "%Y-%m", "%m/%Y", "%b %Y", "%b-%y", "%A, %d %B %Y", "%a %b %d %Y"]
-    dates = {spelling: seen.dt.strftime(spelling) for spelling in spellings}
-    dates |= {"excel": days + 25_569.5, "unix": days * 86_400, "ms": days * 86_400_000}
-    honest = {"pay": 20_000 + 60_000 * NOISE, "lot": np.where(NOISE < 0.5, "Lot-17", "Mark 12")}
-    study = study_of(TABLE.assign(**dates, **honest), tmp_path)
-    assert set(study.left_out.index[study.left_out == DATES]) == {"installed", *dates}
+def test_groups_are_compared_even_if_one_has_no_events(read):
+    site = np.where(~EVENT & (NOISE < 0.05), "new", TABLE["coastal"])
+    groups = compare_groups(read(TABLE.assign(site=site), by="site", drop="site"))
+    assert {name: c.subjects for name, c in groups.curves.items()} == dict(
+        pd.Series(site).value_counts()
+    )
+    assert groups.curves["yes"].d.median() < groups.curves["no"].d.median()
+    assert groups.test.p_value < 0.01 and np.isinf(groups.curves["new"].d.median())
+    with pytest.raises(ValueError, match="--by needs 2 to 12"):
+        read(TABLE, by="load")
+    assert "formed during follow-up" in read(TABLE, by="fault").cautions[0]
 
 
-@pytest.mark.parametrize("name", ["Patient", "customerid", "Account No.", "id_subject", "USUBJID"])
-def test_repeated_subjects_are_never_split_unasked(tmp_path, name):
-    table = TABLE.assign(**{name: np.arange(400) // 2 * 7})
-    with pytest.raises(ValueError, match="give it to --id"):
-        study_of(table, tmp_path, id=None)
-
-
-def test_the_labels_of_filtered_rows_are_not_a_covariate(tmp_path):
-    TABLE[NOISE < 0.3].to_csv(tmp_path / "table.csv")
-    assert "row number" in read_study(tmp_path / "table.csv", **DAYS).left_out["column 1"]
+# Hazard ratios
 
 
 @pytest.mark.parametrize("design", ["ties", "entry", "repeated subjects"])
@@ -171,95 +196,154 @@ def test_hazard_ratios_equal_lifelines(design):
     assert ours["p"].to_numpy() == pytest.approx(theirs["p"].to_numpy(), rel=0.02)
 
 
-def test_hazard_ratios_that_the_data_do_not_determine():
-    odd = X.assign(twice=2 * X["load"], spared=1.0 * (~EVENT & (NOISE < 0.1)))
-    ratios = hazard_ratios(odd, Y)["ratio"]
-    assert set(ratios.index[ratios.isna()]) == {"load", "twice", "spared"}
+def test_a_repeated_column_or_a_label_without_events_spoils_no_other_ratio():
+    plain = hazard_ratios(X, Y)["ratio"]
+    repeated = hazard_ratios(X.assign(twice=2 * X["load"], inland=X["coastal"]), Y)["ratio"]
+    assert repeated.dropna().to_dict() == pytest.approx(plain.to_dict()) and len(repeated) == 8
+
+    # The label without events is the commonest, and so would be the reference.
+    site = pd.Categorical(np.where(~EVENT & (NOISE < 0.8), "new", np.arange(400) % 3))
+    ratios = hazard_ratios(X.assign(site=site), Y)
+    assert np.isfinite(ratios[["ratio", "low", "high"]]).all(axis=None)
+    assert ratios.filter(like="site=new", axis=0)["high"].item() < 0.2
     assert not hazard_ratios(X[:20], Y[:20])["adjusted"].any()
 
 
+# Fitting and checking
+
+
 def test_subjects_stay_whole_and_rare_events_are_kept():
-    groups = np.arange(400) % 100
-    rows = validation.subsample(Y, groups, 20, random_state=0)
-    assert len(rows) == 100 and set(np.bincount(groups[rows])) == {0, 4}
-    folds = validation.deal_folds(Y, groups, random_state=0)
-    assert (pd.Series(folds).groupby(groups).nunique() == 1).all()
-    rare = target(TIME, np.arange(400) < 4)
-    assert rare["event"][validation.subsample(rare, np.arange(400), 10, 0)].sum() == 4
-
-
-def test_held_out_curves_come_from_the_model_that_did_not_see_the_row():
-    folds = validation.deal_folds(Y, np.arange(400), random_state=0)
-    d = validation.HeldOut.of(validation.cross_fit(Cox(), X, Y, folds), folds, X)
-    other = Cox().fit(X[folds != folds[7]], Y[folds != folds[7]]).predict_distribution(X[7:8])
-    assert d.sf(TIME[:, None])[7] == other.sf(TIME[7])
-    assert d[[9, 7]].quantile(0.2)[1] == other.quantile(0.2)
+    task = Task(X, Y, np.arange(400) % 100)
+    rows = fitting.subsample(task, 20, seed=0)
+    assert len(rows) == 100 and set(np.bincount(task.groups[rows])) == {0, 4}
+    assert (pd.Series(fitting.deal(task, seed=0)).groupby(task.groups).nunique() == 1).all()
+    rare = Task(X, target(TIME, np.arange(400) < 4), np.arange(400))
+    assert rare.y["event"][fitting.subsample(rare, 10, 0)].sum() == 4
 
 
 def test_workers_are_held_to_the_cores_and_the_memory(monkeypatch):
-    monkeypatch.setattr(validation, "cpu_count", lambda: 4)
+    monkeypatch.setattr(fitting, "cpu_count", lambda: 4)
     labels = pd.DataFrame({"site": pd.Categorical(np.arange(600_000) % 100)})
     tables = [X, labels[:10_000], labels[:400_000], labels, labels.astype(float)]
-    assert list(map(validation.workers, tables)) == [1, 4, 2, 1, 4]
+    assert list(map(fitting.workers, tables)) == [1, 4, 2, 1, 4]
 
 
 def test_a_wide_table_is_screened_before_shuffling(monkeypatch):
-    monkeypatch.setattr(validation, "MAX_SHUFFLED", 3)
+    monkeypatch.setattr(drivers, "MAX_SHUFFLED", 3)
     wide = X.assign(a=NOISE, b=NOISE[::-1], c=pd.Categorical((NOISE * 1000).astype(int) % 3))
-    folds = np.arange(400) % 2
-    falls = validation.importance(validation.cross_fit(Cox(), wide, Y, folds), folds, wide, Y, 0)
+    fits = fitting.cross_fit(Cox(), Task(wide, Y, np.arange(400)), np.arange(400) % 2)
+    falls = drivers.importance(fits, 0)
     assert len(falls) == 3 and set(falls.index) < set(X) and falls["fall"]["vibration"] > 0.02
+
+
+def test_on_noise_the_report_says_that_the_columns_predict_nothing(read, quick):
+    shuffled = TABLE.assign(**X.sample(frac=1, random_state=0).reset_index(drop=True))
+    text = text_of(analyse(read(shuffled)))
+    assert "the columns predict nothing" in text
+    assert not re.search("better than|Most at risk|What drives", text)
 
 
 def test_the_verdict_admits_a_loss():
     flow = np.array([0.20, 0.22, 0.18, 0.21, 0.19])
     slip = np.array([1, -1, 1, -1, 0]) / 1000
-    models = {
-        "flow": flow,
-        "Cox": flow - 0.01 + slip,
-        "forest": flow + slip,
-        "KM": flow + 0.1 + slip,
-    }
+    models = {"flow": flow, "Cox": flow - 0.01, "forest": flow, "KM": flow + 0.1}
+    models = {name: values + slip * (name != "flow") for name, values in models.items()}
     scores = pd.DataFrame(models).T.stack().rename_axis(["model", "fold"]).to_frame("Brier")
-    assert report.verdict(scores) == (
+    assert wording.verdict(scores) == (
         "By Brier, the flow is better than KM; not clearly different from forest; worse than Cox."
     )
 
 
-def test_predictions_by_hand(tmp_path):
+@pytest.mark.parametrize(
+    ("risks", "words"),
+    [
+        ([0.1, 0.2, 0.19, 0.4], "rises as it goes from 1 (10%) to 4 (40%)"),
+        ([0.1, 0.09, 0.11, 0.5], "changes little from 1 (10%) to 3 (11%), then rises to 4 (50%)"),
+        ([0.4, 0.3, 0.2, 0.21], "falls as it goes from 1 (40%) to 4 (21%)"),
+        ([0.3, 0.1, 0.2, 0.6], "lowest near 2 (10%), and higher both at 1 (30%) and at 4 (60%)"),
+        ([0.1, 0.3, 0.5, 0.2], "highest near 3 (50%)"),
+    ],
+)
+def test_a_drivers_direction_in_words(risks, words):
+    assert words in wording.direction(drivers.Driver("x", pd.Series(risks, [1.0, 2, 3, 4])))
+
+
+def test_new_subjects_with_outcomes_are_validated(read, quick, tmp_path):
+    new = example_table(900, random_state=1)  # the first 400 ids were trained on
+    new.assign(days=np.ceil(new["days"] / 2)).to_csv(tmp_path / "new.csv", index=False)
+    results = analyse(read(TABLE, predict=tmp_path / "new.csv", at=400))
+    scores = results.external.scores
+    assert (results.external.subjects, results.external.time) == (500, 400)
+    assert scores["low"]["O:E"] > 1.3 and scores["low"]["concordance"] > 0.55
+    assert "Validation on the new pumps" in text_of(results)
+
+
+# Predictions and forecasts
+
+
+def test_predictions_by_hand(read, tmp_path):
     ids = ["=1+1", "007", "é", "-5", *TABLE["pump"][4:12]]
-    table = TABLE.head(12).assign(pump=ids, days=[1, 2, 5, 8] * 3, failed=[1, 0, 0, 0] * 3)
-    study = study_of(table.drop(columns="fault"), tmp_path, keep=["load"])
-    d = StepDistribution([1, 3, 4, 6], [[0.9, 0.85, 0.5, 0.4]], np.zeros(12, int), horizon=8)
-    write_predictions(prediction_table(study, [3, 9], d), tmp_path / "p.csv")
+    table = TABLE.head(12).assign(pump=ids, days=[1, 2, 6, 8] * 3, failed=[1, 0, 0, 0] * 3)
+    study = read(table, use="load")
+    d = StepDistribution([1, 3, 4, 6], [[0.92, 0.85, 0.5, 0.4]], np.zeros(12, int), horizon=8)
+    write_predictions(prediction_table(study, Given(d), [3, 9], 2), tmp_path / "p.csv")
     with (tmp_path / "p.csv").open(encoding="utf-8-sig") as file:
-        rows = list(csv.DictReader(file))
-    assert [row["pump"] for row in rows[:4]] == ["'=1+1", "007", "é", "-5"]
-    assert list(rows[1].values())[3:] == ["0.8500", BEYOND, "4", "0", "1", "3", "4", "1", ""]
-    assert [row["remaining_median"] for row in rows[:4]] == ["", "4", BEYOND, BEYOND]
+        rows = list(csv.DictReader(file))[:4]
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    assert columns["pump"] == ["'=1+1", "007", "é", "-5"]
+    assert columns["status"] == ["event", "at risk", "at risk", "at risk"]
+    assert columns["risk_within_2"] == ["", f"{1 - 0.5 / 0.92:.4f}", "0.0000", BEYOND]
+    assert list(rows[1].values())[6:9] == ["0.8500", BEYOND, "4"]
+    assert columns["lower_bound_90"][0] == f"{d.lower_bound(0.9)[0]:.6g}"
+    assert columns["remaining_median"] == ["", "4", BEYOND, BEYOND]
+    # Two days of follow-up are left at day 6, which says nothing of danger.
+    bound = f"{d.remaining(2).lower_bound(0.9)[1]:.6g}"
+    assert columns["remaining_lower_bound_90"] == ["", bound, BEYOND, BEYOND]
 
 
-def test_with_late_entry_predictions_start_at_each_entry(tmp_path):
-    study = study_of(TABLE.assign(entry=np.floor(TIME * NOISE / 2)), tmp_path, entry="entry")
+def test_a_bound_that_stops_with_follow_up_says_so(read):
+    d = StepDistribution([1], [[0.99], [0.5]], np.arange(400) % 2, horizon=TIME.max())
+    table = prediction_table(read(TABLE), Given(d), [3], 2)
+    assert table["note"][:2].tolist() == [CAPPED, ""]
+    assert table["lower_bound_90"][:2].tolist() == [TIME.max(), d.lower_bound(0.9)[1]]
+
+
+def test_with_late_entry_predictions_start_at_each_entry(read):
+    entry = np.floor(TIME * NOISE / 2) * (NOISE[::-1] < 0.5)
+    study = read(TABLE.assign(entry=entry), entry="entry")
     d = KaplanMeier().fit(None, study.y).predict_distribution(study.X)
-    expected = np.minimum(d.sf(500) / d.sf(study.y["entry"][:, None])[:, 0], 1)
-    assert prediction_table(study, [500], d)["survival_at_500"].to_numpy() == pytest.approx(
-        expected
-    )
+    expected = np.minimum(d.sf(500) / d.sf(entry[:, None])[:, 0], 1)
+    table = prediction_table(study, Given(d), [500], 30)
+    assert table["survival_at_500"].to_numpy() == pytest.approx(expected)
 
 
-def test_only_the_last_of_a_subjects_spells_has_a_remaining_life(tmp_path):
-    table = TABLE.drop(columns="fault").assign(entry=0)
-    spells = [("a", 0, 5, 0), ("A", 5, 9, 0), ("b", 0, 5, 0), ("c", 5, 7, 1), ("c", 0, 5, 0)]
-    table.loc[:4, ["pump", "entry", "days", "failed"]] = spells
-    study = study_of(table, tmp_path, entry="entry")
-    d = KaplanMeier().fit(None, study.y).predict_distribution(study.X)
-    left = prediction_table(study, [500], d)["remaining_lower_bound_90"]
-    assert left[:5].notna().tolist() == [False, True, True, False, False]
+def test_the_forecasts_interval_covers_the_count_that_follows():
+    covered = []
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        life, age = 12 * rng.weibull(1.5, 600), rng.uniform(0, 10, 600)
+        y, alive = target(np.minimum(life, age), life <= age), (life > age) & (age < 6)
+        d = KaplanMeier().fit(None, y).predict_distribution(np.zeros((alive.sum(), 1)))
+        risk = d.remaining(age[alive]).cdf(3)
+        table = pd.DataFrame(
+            {"status": "at risk", "time_so_far": age[alive], "risk_within_3": risk}
+        )
+        count = forecast(table, 3, Task(X, y, None).wanted, seed)
+        covered.append(count.low <= np.sum(life[alive] <= age[alive] + 3) <= count.high)
+    assert 0.92 <= np.mean(covered) < 0.995
 
 
-def test_bad_input_is_refused_before_any_kernel_starts(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(runner, "run_notebook", None)
+def test_the_window_is_round_and_no_shorter_than_the_times_are_recorded(read):
+    assert chosen_window(read(TABLE)) == 180
+    years = read(TABLE.assign(years=np.ceil(TIME / 1000)), time="years", drop="days")
+    assert chosen_window(years) == 1 and rows_of(years).typical_time == 1
+
+
+# The command
+
+
+def test_bad_input_is_refused_before_any_fit(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(steps, "analyse", None)
     TABLE.to_csv(tmp_path / "predictions.csv", index=False)
     start = ["analyse", str(tmp_path / "predictions.csv"), "--event", "failed", "--out"]
     for rest, message in [
@@ -272,72 +356,63 @@ def test_bad_input_is_refused_before_any_kernel_starts(tmp_path, capsys, monkeyp
     assert not (tmp_path / "out").exists()
 
 
-def test_a_name_that_the_console_cannot_show_is_escaped(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("error", "status"), [(ZeroDivisionError, 1), (KeyboardInterrupt, 130)])
+def test_a_failed_run_leaves_earlier_results_whole(tmp_path, monkeypatch, quick, error, status):
+    def fail(results):
+        raise error
+
+    monkeypatch.setattr(report, "page", fail)
+    # Nor may a name that the console cannot show be what ends the run.
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
-    monkeypatch.setattr(runner, "run_notebook", lambda *_, **__: None)
-    TABLE.rename(columns={"fault": "Störung"}).to_csv(tmp_path / "a.csv", index=False)
-    files = [str(tmp_path / "a.csv"), "--out", str(tmp_path)]
-    assert main(["analyse", *files, "--time", "days", "--event", "failed"]) == 0
+    TABLE[:100].rename(columns={"fault": "Störung"}).to_csv(tmp_path / "a.csv", index=False)
+    (tmp_path / "predictions.csv").write_text("earlier")
+    with pytest.raises(SystemExit, match=str(status)):
+        sys.exit(main(["analyse", str(tmp_path / "a.csv"), *COLUMNS, "--out", str(tmp_path)]))
+    assert (tmp_path / "predictions.csv").read_text() == "earlier"
+    assert len(list(tmp_path.iterdir())) == 2
     assert rb"Left out 'St\xf6rung'" in sys.stdout.buffer.getvalue()
 
 
-def test_a_failed_run_leaves_earlier_results_whole(clone, tmp_path, capsys):
-    write = "open(out + '/report.html', 'w').write('half')"
-    clone("10_fails", write, "1 / 0", parameters="file = None\noptions = {}")
-    (tmp_path / "report.html").write_text("earlier")
-    example = str(lesson.packaged("data") / "example.csv")
-    assert main(["analyse", example, "--time", "days", "--event", "failed", "--out", "."]) == 1
-    assert "ZeroDivisionError" in capsys.readouterr().err
-    assert (tmp_path / "report.html").read_text() == "earlier"
-
-
-def test_an_interrupt_ends_the_run_in_two_lines(clone, tmp_path):
-    interrupt = "import os, time\nos.kill(os.getppid(), 15)\ntime.sleep(600)"
-    clone("10_slow", interrupt, parameters="file = None\noptions = {}")
-    script = (
-        "import pathlib, sys; from survlib import __main__; from survlib.course import runner;"
-        "runner.packaged = pathlib.Path; sys.exit(__main__.main())"
-    )
-    options = ["--time", "days", "--event", "failed", "--out", "out"]
-    command = [sys.executable, "-c", script, "analyse", lesson.packaged("data") / "example.csv"]
-    run = subprocess.run([*command, *options], capture_output=True, text=True, timeout=300)
-    assert run.returncode == 1 and not list((tmp_path / "out").iterdir())
-    assert run.stderr.splitlines() == [
-        "survlib analyse: 10_slow, code cell 2 (import os, time): interrupted",
-        "Nothing in out was changed.",
-    ]
+def test_the_analysis_needs_no_jupyter():
+    script = """
+import sys, survlib.analysis.command, survlib.analysis.report
+assert not {"nbformat", "papermill", "ipykernel", "survlib.course"} & set(sys.modules)
+"""
+    assert subprocess.call([sys.executable, "-c", script]) == 0
 
 
 @pytest.mark.parametrize("late", [False, True])
-def test_the_command_from_file_to_report(tmp_path, late):
+def test_the_command_from_file_to_report(tmp_path, capsys, request, late):
+    if late:
+        request.getfixturevalue("quick")
     name, label = '<script>"{{ 1 }}" $x^$ \\', "<img src=x> $\\frac$"
-    table = TABLE.head(120).assign(entry=np.floor(TIME * NOISE / 3)[:120] * late)
+    table = TABLE.assign(entry=np.floor(TIME * NOISE / 3) * late)
     table = table.replace({"packing": label}).rename(columns={"seal": name, "pump": "=id"})
-    table["=id"] = [f"@{120 - row // 2}" for row in range(120)]
-    table["failed"] = table["failed"].mask((NOISE[:120] < 0.2) & ~EVENT[:120], 2)
+    table["=id"] = "@" + table["=id"]
     table.to_csv(tmp_path / "it's.csv", index=False, sep=";", decimal=",")
     new = table.head(2).drop(columns=["days", "failed"]).assign(load=[50, 900])
     new.to_csv(tmp_path / "new.csv", index=False)
-    options = "--time days --event failed --event-value 1 --id =id --entry entry --at 400 9000"
+    options = [*COLUMNS, "--by", name, "--id", "=id", "--entry", "entry"]
+    options += ["--at", "400", "9000", "--within", "90"]
     files = [tmp_path / "it's.csv", "--predict", tmp_path / "new.csv", "--out", tmp_path / "out"]
-    assert main(["analyse", *map(str, files), "--keep", name, *options.split()]) == 0
-    assert sorted(f.name for f in (tmp_path / "out").iterdir()) == [
-        "predictions.csv",
-        "report.html",
-    ]
+    assert main(["analyse", *map(str, files), *options]) == 0
+    assert {f.name for f in (tmp_path / "out").iterdir()} == {"predictions.csv", "report.html"}
 
     written = pd.read_csv(tmp_path / "out" / "predictions.csv", keep_default_na=False)
     assert written["'=id"].tolist() == ["'" + i for i in [*table["=id"], *new["=id"]]]
-    assert written["source"].tolist() == ["training"] * 120 + ["new"] * 2
+    assert written["source"].tolist() == ["training"] * 400 + ["new"] * 2
     assert set(written["survival_at_9000"]) == {BEYOND}
-    assert written["survival_at_400"].between(0, 1).all()
-    assert (written["remaining_median"] != "").tolist() == [*(table["failed"] != 1), False, False]
-    assert "load is outside" in written["note"][121] and "load" not in written["note"][120]
+    assert (written["risk_within_90"] != "").tolist() == [*~EVENT, True, True]
+    assert (written["remaining_median"] != "").tolist() == [*~EVENT, False, False]
+    assert "load is outside" in written["note"][401] and "load" not in written["note"][400]
 
     page = BeautifulSoup((tmp_path / "out" / "report.html").read_bytes(), "html.parser")
-    text = re.sub(r"\s+", " ", page.get_text())
+    text, terminal = re.sub(r"\s+", " ", page.get_text()), capsys.readouterr().out
     assert not page.find_all("script") and name in text and label in text
-    assert "cause-specific" in text and "'fault' was left out" in text
-    assert ("not recalibrated" in text) == late == ("Brier" not in text) == ("forest" not in text)
+    assert "log-rank" in text and "units of" not in text
+    cautions = [item.get_text() for item in page.select(".cautions li")]
+    assert len(cautions) >= 2 and all(caution in terminal for caution in cautions)
     images = [base64.b64decode(image["src"].split(",")[1]) for image in page.find_all("img")]
-    assert len(images) == 5 and name in ElementTree.fromstring(images[-1]).itertext()
+    assert any(label in ElementTree.fromstring(image).itertext() for image in images)
+    # A lighter load is not always safer, and only the flow can see that.
+    assert late or re.search("load: Risk (is lowest near|changes little)", text)

@@ -1,13 +1,13 @@
 """Installed away from the clone, from a wheel or a git URL, both commands work."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
 import zipfile
-from importlib import metadata
 from pathlib import Path
 
 import pandas as pd
@@ -60,16 +60,17 @@ def test_the_wheel_carries_the_notebooks_and_public_data_and_nothing_else(source
     assert packed == {f"survlib/{name}" for name in expected}
 
 
-@pytest.mark.parametrize(("command", "extra"), [("analyse", "analyse"), ("reproduce", "notebooks")])
-def test_a_command_names_the_extra_that_it_lacks(wheel, monkeypatch, capsys, command, extra):
-    installed = metadata.distributions
-    monkeypatch.syspath_prepend(wheel)
-    monkeypatch.setattr(
-        metadata, "distributions", lambda name: [] if name == "seaborn" else installed(name=name)
-    )
+@pytest.mark.parametrize(
+    ("command", "extra", "package"),
+    [("analyse", "analyse", "pyarrow"), ("reproduce", "notebooks", "nbformat")],
+)
+def test_a_command_names_the_extra_that_it_lacks(monkeypatch, capsys, command, extra, package):
+    for name in [name for name in sys.modules if re.match(r"survlib\.(analysis|course)\.", name)]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(SystemExit, match="2"):
         main([command])
-    assert f"needs seaborn. Install survlib with its '{extra}' extra" in capsys.readouterr().err
+    assert f"needs {package}. Install survlib with its '{extra}' extra" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

@@ -3,7 +3,9 @@
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -75,6 +77,7 @@ FORMS = {
     "padding": CSV.replace(",", ", ").replace("\n", ",\n"),
     "header case": TABLE.rename(columns=lambda name: name.upper() + " "),
     "total": CSV + "Total,,1,1,,,,1,20,,1\n",
+    "aligned": TABLE.to_string(index=False, na_rep=""),
     "index column": TABLE.to_csv(),
     "NA": TABLE.to_csv(index=False, na_rep="NA"),
     "true and false": TABLE.assign(failed=TABLE["failed"].map({1: "TRUE", 0: "false"})),
@@ -170,7 +173,6 @@ def test_entry_as_a_time_or_a_date(read):
         read(TABLE.assign(seen=dates), DATES, entry="seen"),
     ):
         assert study.y["entry"].tolist() == entry.tolist() and "seen" not in study.X
-        assert any("not recalibrated" in caution for caution in study.cautions)
 
 
 def test_workbooks_and_parquet(tmp_path):
@@ -191,6 +193,83 @@ def test_workbooks_and_parquet(tmp_path):
     with pytest.raises(ValueError, match="--sheet"):
         read_study(tmp_path / "b.xlsx", **DAYS)
     assert_is_the_table(read_study(tmp_path / "b.xlsx", sheet="new", **DAYS))
+
+
+def test_cells_parted_by_spaces(read):
+    table = TABLE.drop(columns="paint")
+    for text in (table.to_csv(sep=" ", index=False, na_rep="NA"), table.to_string(index=False)):
+        pd.testing.assert_frame_equal(read(text).X, read(table).X)
+
+
+@pytest.mark.parametrize(("suffix", "writer"), [("dta", "dta"), ("sav", "sav"), ("xpt", "xport")])
+def test_the_files_of_statistics_programs(tmp_path, suffix, writer):
+    table, more = TABLE.copy(), {}
+    for name in ("installed", "ended"):
+        table[name] = pd.to_datetime(table[name]).dt.date
+    if suffix != "xpt":
+        table["coastal"] = (table["coastal"] == "yes").astype(int)
+        more = {"variable_value_labels": {"coastal": {0: "no", 1: "yes"}}}
+    getattr(pyreadstat, f"write_{writer}")(table, str(tmp_path / f"a.{suffix}"), **more)
+    assert_is_the_table(read_study(tmp_path / f"a.{suffix}", **DATES))
+
+
+def test_durations_as_a_spreadsheet_and_pandas_write_them(read, tmp_path):
+    hours = TABLE["days"] / 16
+    lengths = pd.to_timedelta(hours, "h")
+    book = openpyxl.Workbook()
+    book.active.append(["ran", "failed", "load"])
+    for row in zip(lengths.array.to_pytimedelta(), TABLE["failed"], TABLE["load"], strict=True):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    study = read_study(tmp_path / "a.xlsx", time="ran", event="failed")
+    assert study.y["time"] == pytest.approx(hours / 24) and study.unit == "days"
+    assert read(TABLE.assign(days=lengths), unit="hours").y["time"] == pytest.approx(hours)
+
+
+def test_a_plus_marks_a_censored_time(read):
+    typed = TABLE.assign(days=TABLE["days"].astype(str) + np.where(TABLE["failed"], "", " +"))
+    assert_is_the_table(read(typed))
+    assert_is_the_table(read(typed.drop(columns="failed"), event="days"))
+    with pytest.raises(ValueError, match="no . where the event happened"):
+        read(typed.assign(failed=1))
+
+
+def test_an_outcome_in_two_columns(read):
+    failed = TABLE["failed"] == 1
+    times = TABLE.assign(days=TABLE["days"].where(failed), seen=TABLE["days"].mask(failed))
+    for more in ({}, {"skip_incomplete": True}):
+        with pytest.raises(ValueError, match="would bias.*--time days seen$"):
+            read(times, **more)
+    assert_is_the_table(read(times, time=["days", "seen"]))
+
+    dates = TABLE.assign(ended=TABLE["ended"].where(failed), seen=TABLE["ended"].mask(failed))
+    dates = dates.drop(columns="failed")
+    for as_of in (None, "2030-01-01"):
+        with pytest.raises(ValueError, match="--end ended seen"):
+            read(dates, DATES, event="ended", as_of=as_of)
+    assert_is_the_table(read(dates, DATES, event="ended", end=["ended", "seen"]))
+
+
+def test_incomplete_rows_are_skipped_on_request_and_counted(read):
+    table = edited("days", 3, "").assign(failed=TABLE["failed"].mask(TABLE.index == 8))
+    with pytest.raises(ValueError, match="row 5 is blank.*--skip-incomplete"):
+        read(table)
+    study = read(table, skip_incomplete=True)
+    assert {5, 10} == set(range(2, 42)) - set(study.X.index) and "2 of 40" in study.cautions[0]
+
+
+def test_blanks_that_are_the_survivors_are_never_skipped(read):
+    table = TABLE.assign(failed=TABLE["failed"].map({1: "yes", 0: ""}))
+    with pytest.raises(ValueError, match="--censored blank"):
+        read(table, skip_incomplete=True)
+    assert_is_the_table(read(table, censored="blank"))
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"), [("days", "days"), ("OS_MONTHS", "months"), ("futime", "time units")]
+)
+def test_the_unit_comes_from_the_columns_name(read, name, unit):
+    assert read(TABLE.rename(columns={"days": name}), time=name).unit == unit
 
 
 def test_typed_numbers_keep_their_value_beside_text():
@@ -263,7 +342,7 @@ def test_faults_are_named(read, content, more, message):
         read(content, **more)
 
 
-@pytest.mark.parametrize("name", ["bad.xlsx", "bad.parquet", "absent.csv"])
+@pytest.mark.parametrize("name", ["bad.xlsx", "bad.dta", "bad.parquet", "absent.csv"])
 def test_unreadable_files_are_named(tmp_path, name):
     (tmp_path / name.replace("absent", "other")).write_text(CSV, encoding="utf-8")
     with pytest.raises(ValueError, match=name):
@@ -274,7 +353,6 @@ def test_the_row_limit(read, monkeypatch, tmp_path):
     monkeypatch.setattr(tables, "MAX_ROWS", 40)
     assert len(read(CSV).X) == 40
     monkeypatch.setattr(tables, "MAX_ROWS", 39)
-    monkeypatch.setattr(tables, "_frame", None)
     with pytest.raises(ValueError, match="more than 39 rows"):
         read(CSV)
     TABLE.to_parquet(tmp_path / "a.parquet")
@@ -301,12 +379,27 @@ def test_a_wild_value_is_pointed_out(read):
     )
 
 
-def test_other_event_codes_make_the_curves_cause_specific(read):
-    status = ["Died", "alive", "transplant", "died"] * 10
-    study = read(TABLE.assign(failed=status), event_value=["DIED"])
-    assert study.y["event"].tolist() == [True, False, False, True] * 10
-    assert any("cause-specific" in c and "overstates" in c for c in study.cautions)
-    assert not any("cause-specific" in c for c in read(TABLE).cautions)
+def test_several_kinds_of_event_compete_or_are_asked_about(read):
+    table = TABLE.assign(failed=["Died", "alive", "transplant", "died"] * 10)
+    with pytest.raises(ValueError, match="overstate.*--censored alive transplant$"):
+        read(table, event_value="DIED")
+    study = read(table, event_value="died", censored=["alive", "transplant"])
+    assert study.y["event"].tolist() == [True, False, False, True] * 10 and study.focus is None
+    for focus in ("died", None):
+        study = read(table, event_value=focus, censored="Alive")
+        assert study.y["cause"].tolist() == ["died", None, "transplant", "died"] * 10
+        assert study.focus == focus
+    plain = read(table.replace("transplant", "lost"), event_value="died")
+    assert plain.y.dtype.names == ("event", "time") and plain.y["event"].sum() == 20
+
+
+def test_one_value_may_stand_for_a_list(read):
+    study = read(edited("load", 3, -99), missing=-99, drop="paint", at=5, event_value=1)
+    assert study.X["load"].isna().sum() == 1 and "paint" not in study.X and study.options.at == (5,)
+
+
+def test_a_file_without_survivors_gets_a_caution(read):
+    assert any("Nobody is censored" in c for c in read(TABLE[TABLE["failed"] == 1]).cautions)
 
 
 def test_ids_stay_text_and_group_rows(read):

@@ -1,20 +1,27 @@
-"""``survlib analyse``: check the user's file, then run notebook 10 on it."""
+"""``survlib analyse``: read the user's file, analyse it, and write the results."""
 
 import argparse
+import gc
 import sys
-import threading
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from survlib.analysis.options import Options
+from survlib.analysis.study import read_study
 
 WRITTEN = ("report.html", "predictions.csv")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    parser.add_argument("file", metavar="FILE", help="a CSV, TSV, Excel or Parquet file")
+    parser.add_argument(
+        "file", metavar="FILE", help="a text, Excel, Parquet, Stata, SPSS or SAS file"
+    )
     parser.add_argument(
         "--out",
         type=Path,
@@ -28,10 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Return 0 on success, 2 if the input is refused, and 1 if the analysis fails."""
-    from survlib.analysis.study import read_study
-
-    given = {option.name: getattr(args, option.name) for option in fields(Options)}
-    options = {name: value for name, value in given.items() if value is not None}
+    options = {option.name: getattr(args, option.name) for option in fields(Options)}
     inputs = {Path(file).resolve() for file in (args.file, args.predict) if file}
     try:
         for output in (args.out / name for name in WRITTEN):
@@ -43,48 +47,37 @@ def run(args: argparse.Namespace) -> int:
     rows, covariates = study.X.shape
     print(f"Read {rows:,} rows, {study.subjects['event'].sum():,} events, {covariates} covariates.")
     for name, why in study.left_out.items():
-        print(f"Left out {name!r}: {why}.")
-    cautions = study.cautions
-    del study  # The kernel reads the file again, and should have the memory.
-    from survlib.course import runner  # slow to import, so a refusal does not wait for it
+        if name not in study.options.drop and not study.options.use:
+            print(f"Left out {name!r}: {why}.", flush=True)
 
-    with runner.stoppable_threads(1) as (pool, stop):
-        job = pool.submit(_run_notebook, args.file, options, args.out, stop)
-        job.result()
-    if (status := job.result()) == 0:
-        print(*(f"Caution: {caution}\n" for caution in cautions), sep="", end="")
-        print(f"Wrote {' and '.join(str(args.out / name) for name in WRITTEN)}.")
-    return status
+    with _long_lived():
+        from survlib.analysis import report, steps  # slow to import, so a refusal does not wait
 
-
-def _run_notebook(file: str, options: dict[str, Any], out: Path, stop: threading.Event) -> int:
-    from tqdm import tqdm
-
-    from survlib.course import runner
-
-    path = runner.notebooks()["10"]
-    steps = sum(cell.cell_type == "code" for cell in runner.read(path).cells)
     try:
-        with (
-            runner.staging_folder(out) as staging,
-            tqdm(desc="Analysing", total=steps, unit="step", leave=False, disable=None) as bar,
-        ):
-            parameters = {"file": file, "options": options}
-            runner.run_notebook(
-                path,
-                staging,
-                parameters,
-                one_thread=True,
-                files_only=True,
-                on_cell=bar.update,
-                stop=stop,
-            )
-            runner.publish(staging, out)
+        args.out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=args.out).close()  # better to fail now than after the fits
+        with threadpool_limits(1):  # the work is many small products, which threads only slow
+            results = steps.analyse(study, progress=sys.stderr.isatty())
+        report.write_results(results, args.out)
     except OSError as error:
-        return _fail(f"cannot write to {out}: {error.strerror}.", 2)
-    except runner.NotebookFailed as failure:
-        return _fail(f"{failure}\nNothing in {out} was changed.", 1)
+        return _fail(f"cannot write to {args.out}: {error.strerror}.", 2)
+    except (ValueError, ArithmeticError, MemoryError) as error:
+        return _fail(f"the analysis failed: {error}\nNothing in {args.out} was changed.", 1)
+    print(*report.summary(results), sep="\n")
+    print(*(f"Caution: {caution}\n" for caution in results.cautions), sep="", end="")
+    print(f"Wrote {' and '.join(str(args.out / name) for name in WRITTEN)}.")
     return 0
+
+
+@contextmanager
+def _long_lived() -> Iterator[None]:
+    """Spare the garbage collector what is made here: it would search torch's modules many times."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _fail(message: str, status: int) -> int:

@@ -2,53 +2,58 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survlib.analysis.study import Study, subject_numbers
+from survlib.analysis.reading.repeats import last_rows
+from survlib.analysis.study import Study
+from survlib.analysis.task import SO_FAR, Task, carried_forward, rows_of
+from survlib.covariates import familiar_rows
 from survlib.distribution import Distribution, row_chunks
 from survlib.outcome import Floats
 
 BEYOND = "beyond follow-up"
+AT_RISK, EVENT, CONTINUED = "at risk", "event", "continued"
 CONFIDENCES = (95, 90, 80)
+CAPPED = "a lower bound stops where follow-up ends"
+THIN = "few such subjects were followed this long"
 
 
-def chosen_times(study: Study) -> list[float]:
-    """The times asked for, or else the quartiles of the event times, rounded to two digits."""
-    if study.options.at:
-        return sorted(set(map(float, study.options.at)))
-    time = study.subjects["time"]
-    events = time[study.subjects["event"] & (time > 0)]
-    quartiles = events.quantile([0.25, 0.5, 0.75], interpolation="lower")
-    rounded = [(float(f"{t:.2g}"), t) for t in quartiles]
-    return sorted({short if short <= time.max() else t for short, t in rounded})
+def risk_column(window: float) -> str:
+    """The name of the column of risks within ``window``."""
+    return f"risk_within_{window:.12g}"
 
 
 def prediction_table(
-    study: Study, times: Sequence[float], d: Distribution, new: Distribution | None = None
+    study: Study, model: Any, times: Sequence[float], window: float
 ) -> pd.DataFrame:
-    """Training rows from ``d`` in input order, then the new subjects from ``new``.
+    """The study's rows in input order, then the new subjects. A history gives only its last row.
 
-    A value past the row's follow-up is infinite here, and one that does not apply is NaN.
+    A value past follow-up is infinite here, and one that does not apply is NaN.
     """
-    parts = [(study.subjects, study.X, d, "training")]
-    if new is not None:
-        parts.append((study.new_subjects, study.new_X, new, "new"))
-    tables = []
-    for subjects, X, curves, source in parts:
-        if study.late_entry:
-            # Nothing is known of the time before the earliest entry.
-            entry = subjects.reindex(columns=["entry"])["entry"].fillna(0)
-            entry = entry.clip(lower=study.subjects["entry"].min())
-            curves = curves.given_survival(entry.where(entry > 0, -1))
-        subjects = subjects.assign(at_risk=_still_at_risk(subjects))
-        chunks = row_chunks(len(X), 16)
-        table = pd.concat(_predict(curves[rows], subjects.iloc[rows], times) for rows in chunks)
+    rows, tables = rows_of(study), []
+    parts = [("training", study.X, study.subjects), ("new", study.new_X, study.new_subjects)]
+    for source, X, subjects in (part for part in parts if len(part[1])):
+        now = _as_of_now(subjects, study)
+        X = (carried_forward(X, subjects) if study.layout == "history" else X).loc[now.index]
+        with familiar_rows():  # the notes say which rows are not
+            if study.layout == "history":
+                d = model.predict_distribution(X.assign(**{SO_FAR: now["time_so_far"]}))
+            else:
+                d = model.out_of_fold() if source == "training" else model.predict_distribution(X)
+        table = pd.concat(
+            _predict(d[chunk], now.iloc[chunk], rows, study.layout == "history", times, window)
+            for chunk in row_chunks(len(X), 16)
+        )
+        reasons = {reason: table.pop(reason) for reason in (CAPPED, THIN)}
+        if source == "new":
+            reasons = _unfamiliar(study, X, subjects.loc[now.index]) | reasons
+        table = now[["status", "time_so_far"]].join(table).assign(note=_notes(reasons))
         table.insert(0, "source", source)
         if "id" in study.subjects:
             table.insert(0, "id", subjects.get("id", ""))
-        table["note"] = _notes(study, X, subjects) if source == "new" else ""
         tables.append(table)
     table = pd.concat(tables).rename_axis("row").reset_index()
     name = study.options.id
@@ -58,7 +63,8 @@ def prediction_table(
 def as_written(table: pd.DataFrame) -> pd.DataFrame:
     """The table as text: numbers rounded, and words for what follow-up cannot support."""
     numbers = table.select_dtypes(float)
-    text = {name: _format(values, name.startswith("survival")) for name, values in numbers.items()}
+    chances = ("survival_at_", "incidence_of_", "risk_within_")
+    text = {name: _format(values, name.startswith(chances)) for name, values in numbers.items()}
     return table.assign(**text)
 
 
@@ -75,41 +81,92 @@ def write_predictions(table: pd.DataFrame, path: Path) -> None:
             part.to_csv(file, header=rows.start == 0 and list(header), index=False)
 
 
-def _still_at_risk(subjects: pd.DataFrame) -> pd.Series:
-    """Censored rows, unless another row of the same subject enters where they end."""
-    rows = subjects.reindex(columns=["entry", "time"])
-    censored = ~subjects["event"] & rows["time"].notna()
-    if "entry" not in subjects:
-        return censored
-    rows["id"] = subject_numbers(subjects)
-    later = rows[rows["entry"] < rows["time"]]
-    ends = pd.MultiIndex.from_frame(rows[["id", "time"]])
-    continued = ends.isin(pd.MultiIndex.from_frame(later[["id", "entry"]]))
-    return censored & ~continued
+def _as_of_now(subjects: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Each row's ``status``, ``entry`` and ``time_so_far``, and whether that time is ``known``."""
+    given = subjects.reindex(columns=["entry", "time"])
+    entry = given["entry"].fillna(0)
+    now = pd.DataFrame({"entry": entry, "time_so_far": given["time"].fillna(entry)})
+    now["known"] = given["time"].notna()
+    kind = EVENT + ": " + subjects["cause"].fillna("") if "cause" in subjects else EVENT
+    now["status"] = pd.Series(AT_RISK, now.index, object).mask(subjects["event"], kind)
+    if study.layout in ("history", "episodes") and "entry" in subjects:
+        last = last_rows(subjects.assign(time=now["time_so_far"]))
+        now["status"] = now["status"].mask(~last & ~subjects["event"], CONTINUED)
+        if study.layout == "history":
+            return now[last]
+    return now
 
 
-def _predict(d: Distribution, subjects: pd.DataFrame, times: Sequence[float]) -> pd.DataFrame:
-    horizon = np.broadcast_to(d.horizon, len(d))
+def _predict(
+    d: Distribution,
+    now: pd.DataFrame,
+    rows: Task,
+    history: bool,
+    times: Sequence[float],
+    window: float,
+) -> pd.DataFrame:
+    """The predicted columns. A history's curves start now, and all others at time zero."""
+    at_risk, so_far = (now["status"] == AT_RISK).to_numpy(), now["time_so_far"].to_numpy()
+    origin = so_far if history else np.zeros(len(d))
+    study_end = np.minimum(rows.outcome.time.max(), origin + np.max(d.follow_up))
+    horizon = np.minimum(origin + d.horizon, study_end)
+    # Whatever is read past the horizon is marked below, and never shown as a number.
+    whole = d.extrapolated()
+    # Nothing is known of the time before enough subjects had entered.
+    entry = np.maximum(now["entry"].to_numpy(), rows.start) * (not history)
+    since_entry = whole.given_survival(np.where(entry > 0, entry, -1)) if entry.any() else whole
+    since_now = (
+        whole
+        if history
+        else whole.given_survival(np.where(now["known"] | (so_far > 0), so_far, -1))
+    )
 
-    def supported(values: Floats, time: Floats | float) -> Floats:
-        return np.where(time <= horizon, values, np.inf)
+    columns = _on_the_study_clock(since_entry, origin, horizon, times)
+    if history:
+        columns = {name: np.where(at_risk, values, np.nan) for name, values in columns.items()}
+    capped = columns[f"lower_bound_{CONFIDENCES[-1]}"] >= horizon
 
-    columns = {f"survival_at_{t:.12g}": supported(d.sf(t), t) for t in times}
-    ends = {
-        "median": d.median(),
-        **{f"lower_bound_{c}": d.lower_bound(c / 100) for c in CONFIDENCES},
+    ahead = (so_far + window - origin)[:, None]
+    risk = np.where(so_far + window <= study_end, rows.risk(since_now, ahead)[:, 0], np.inf)
+    ends = {"median": since_now.median(), "lower_bound_90": since_now.lower_bound(0.9)}
+    remaining = {
+        f"remaining_{name}": np.where(origin + end < horizon, origin + end - so_far, np.inf)
+        for name, end in ends.items()
     }
-    columns |= {name: supported(end, end) for name, end in ends.items()}
-    now = subjects.reindex(columns=["time"])["time"].fillna(0).to_numpy()
-    later = d.given_survival(now)
-    for name, end in {"median": later.median(), "lower_bound_90": later.lower_bound(0.9)}.items():
-        left = np.where(now < horizon, supported(end - now, end), np.inf)
-        columns[f"remaining_{name}"] = np.where(subjects["at_risk"], left, np.nan)
-    return pd.DataFrame(columns, subjects.index)
+    return pd.DataFrame(
+        {risk_column(window): np.where(at_risk, risk, np.nan)}
+        | columns
+        | {name: np.where(at_risk & now["known"], left, np.nan) for name, left in remaining.items()}
+        | {CAPPED: capped, THIN: at_risk & np.isfinite(risk) & (so_far + window > horizon)},
+        now.index,
+    )
 
 
-def _notes(study: Study, X: pd.DataFrame, subjects: pd.DataFrame) -> pd.Series:
-    """Why a new subject's prediction deserves less trust."""
+def _on_the_study_clock(
+    d: Distribution,
+    origin: Floats,
+    horizon: Floats,
+    times: Sequence[float],
+) -> dict[str, Floats]:
+    """Survival and incidences at ``times``, the median, and bounds, for curves from ``origin``."""
+    columns: dict[str, Floats] = {}
+    for t in times:
+        # Before a curve starts, the subject is known to be event-free.
+        since = np.where((t > origin) | (origin == 0), t - origin, -1)[:, None]
+        chances = {f"survival_at_{t:.12g}": d.sf(since)}
+        for cause in d.causes:
+            chances[f"incidence_of_{cause}_at_{t:.12g}"] = d.incidence(since, cause)
+        columns |= {n: np.where(t <= horizon, p[:, 0], np.inf) for n, p in chances.items()}
+    median = origin + d.median()
+    columns["median"] = np.where(median <= horizon, median, np.inf)
+    for confidence in CONFIDENCES:
+        bound = origin + d.lower_bound(confidence / 100)
+        columns[f"lower_bound_{confidence}"] = np.minimum(bound, horizon)
+    return columns
+
+
+def _unfamiliar(study: Study, X: pd.DataFrame, subjects: pd.DataFrame) -> dict[str, pd.Series]:
+    """Why a new subject's prediction deserves less trust, with the rows that each reason fits."""
     reasons = {}
     for name, seen in study.X.items():
         if isinstance(seen.dtype, pd.CategoricalDtype):
@@ -117,12 +174,24 @@ def _notes(study: Study, X: pd.DataFrame, subjects: pd.DataFrame) -> pd.Series:
         else:
             outside = (X[name] < seen.min()) | (X[name] > seen.max())
             reasons[f"{name} is outside the training range"] = outside
-    if "id" in subjects:
-        known = subjects["id"].isin(study.subjects["id"]) & (subjects["id"] != "")
-        reasons["this id was trained on"] = known
-    notes = pd.Series("", X.index)
+        if seen.notna().all():
+            reasons[f"{name} was never blank in training"] = X[name].isna()
+    return reasons | {"this id was trained on": trained_on(study, subjects)}
+
+
+def trained_on(study: Study, subjects: pd.DataFrame) -> pd.Series:
+    """Which new subjects have the id of one in the study."""
+    if "id" not in subjects:
+        return pd.Series(False, subjects.index)
+    ids = subjects["id"].str.lower()
+    return (ids.isin(study.subjects["id"].str.lower()) & (ids != "")).astype(bool)
+
+
+def _notes(reasons: dict[str, pd.Series]) -> pd.Series:
+    notes = pd.Series("", reasons[CAPPED].index, object)
     for reason, rows in reasons.items():
-        notes[rows] += f"; {reason}"
+        if rows.any():
+            notes[rows] += f"; {reason}"
     return notes.str.removeprefix("; ")
 
 

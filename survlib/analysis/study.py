@@ -2,48 +2,55 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survlib.analysis.checks import check_study, leave_out_leaks
+from survlib.analysis import checks
 from survlib.analysis.options import Options
-from survlib.analysis.reading.cells import Spelling, refuse, shared_unit
-from survlib.analysis.reading.columns import (
-    DATES,
-    IDENTIFIER,
-    describe,
-    kind_of,
-    read_column,
-    respell,
-    useless,
-)
-from survlib.analysis.reading.follow_up import (
-    MEND,
-    check_event_values,
-    listing,
-    read_events,
-    read_times,
-)
+from survlib.analysis.reading import repeats
+from survlib.analysis.reading.cells import Spelling
+from survlib.analysis.reading.columns import Reading, describe, learn_column
+from survlib.analysis.reading.events import EventCodes, event_codes, learn_codes, listing
+from survlib.analysis.reading.follow_up import read_times, refuse_unnamed_end, time_unit
+from survlib.analysis.reading.incomplete import complete_rows
+from survlib.analysis.reading.leaks import find_leaks
+from survlib.analysis.reading.selection import Selection, select_covariates
 from survlib.analysis.reading.tables import as_text, find_column, has_column, read_table
 from survlib.outcome import Target, target
 
-ROLES = ("time", "start", "end", "event", "entry", "id")
-#: For each covariate, its kind and the unit written in its cells.
-Kinds: TypeAlias = dict[str, tuple[str, str]]
+MAX_GROUPS = 12
+LAYOUT_NOTES = {
+    "separate": "Some subjects have several rows. Each is a life of its own, and each subject "
+    "stays in one fold.",
+    "history": "Each subject's rows are one history. The models learn from the values known at "
+    "landmark times, and each subject stays in one fold.",
+    "episodes": "Subjects have spells with gaps between them, or several events. Each spell is "
+    "predicted from its own start, and each subject stays in one fold.",
+}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Study:
     """A table made ready for models. Frames are indexed by the file's row numbers.
 
     Attributes
     ----------
     subjects
-        Columns ``time`` and ``event``, and ``entry`` and ``id`` if they were named.
+        Columns ``time`` and ``event``, and ``entry``, ``cause`` and ``id`` where they apply.
+        Repeated visits have become spells, each from its ``entry`` to its ``time``.
+    layout
+        What a subject's rows are: "single", "separate", "history" or "episodes".
+    focus
+        The kind of event that was asked about, if others compete with it.
+    by
+        Each row's group, if groups are to be compared.
+    reading
+        How the covariates were read, which a file of new subjects reuses.
     columns
         For each column of the file: its use, what it holds, and its number of blanks.
     notes, cautions
@@ -56,76 +63,96 @@ class Study:
     options: Options
     subjects: pd.DataFrame
     X: pd.DataFrame
+    layout: str
+    focus: str | None
+    unit: str
+    by: pd.Series | None
+    reading: Reading
     columns: pd.DataFrame
     notes: list[str]
     cautions: list[str]
-    new_X: pd.DataFrame = field(default_factory=pd.DataFrame)
-    new_subjects: pd.DataFrame = field(default_factory=pd.DataFrame)
+    new_X: pd.DataFrame
+    new_subjects: pd.DataFrame
 
-    @property
+    @cached_property
     def y(self) -> Target:
         """The outcome, as estimators take it."""
-        entry = self.subjects["entry"] if self.late_entry else None
-        return target(self.subjects["time"], self.subjects["event"], entry)
+        return target_of(self.subjects)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Each row's subject, as a number."""
+        return repeats.subjects_of(self.subjects)
 
     @property
     def late_entry(self) -> bool:
-        """Whether any subject came under observation after time zero."""
-        return "entry" in self.subjects and bool(self.subjects["entry"].any())
-
-    @property
-    def groups(self) -> np.ndarray:
-        """Each row's subject, as a number."""
-        return subject_numbers(self.subjects)
+        """Whether any row came under observation after time zero."""
+        return "entry" in (self.y.dtype.names or ())
 
     @property
     def left_out(self) -> pd.Series:
         """Why each unused column was left out."""
         return self.columns["details"][self.columns["use"] == "left out"]
 
-    @property
-    def unit(self) -> str:
-        """The unit of time, for labels."""
-        return self.options.unit or (
-            f"units of {self.options.time}" if self.options.time else "days"
-        )
 
-
-def subject_numbers(subjects: pd.DataFrame) -> np.ndarray:
-    """A number for each subject. Rows without an id are subjects of their own."""
-    own = np.arange(len(subjects))
-    if "id" not in subjects:
-        return own
-    ids = subjects["id"].str.lower()
-    return np.where(ids == "", -1 - own, pd.factorize(ids)[0])
+def target_of(subjects: pd.DataFrame) -> Target:
+    """A table's outcome, as estimators take it."""
+    late = "entry" in subjects and subjects["entry"].any()
+    entry = subjects["entry"] if late else None
+    return target(subjects["time"], subjects["event"], entry, cause=subjects.get("cause"))
 
 
 def read_study(file: str | Path, **given: Any) -> Study:
-    """Read a table, given the fields of ``Options``. A fault in it raises ``ValueError``."""
-    options = Options(**given)
+    """Read a table, given the fields of ``Options``. A fault or a doubt raises ``ValueError``."""
+    options, cautions = Options(**given), list[str]()
     with _naming(file):
-        cells, notes, usual = read_table(file, list(_roles(options).values()), options.sheet)
+        cells, notes, usual = read_table(file, options.role_columns, options.sheet)
         options = _resolve(options, cells.columns)
-        roles, cautions = _roles(options), list[str]()
         spelling = _spelling(cells, options, usual)
         if spelling.decimal == ",":
             notes.append("Numbers have a decimal comma.")
-        subjects = _subjects(cells, options, spelling, cautions)
-        check_event_values(cells[options.event], options, subjects["event"])
-        account = {name: ("left out", "as asked") for name in options.drop}
-        account |= _account_for_roles(cells, subjects, options)
-        others = cells.drop(columns=[*options.drop, *roles.values()])
-        X, kinds = _covariates(others, options, spelling, account, notes)
-        study = Study(Path(file).name, options, subjects, X, pd.DataFrame(), notes, cautions)
-        leave_out_leaks(study, account)
-        study.columns = pd.DataFrame(account, ["use", "details"]).T.loc[cells.columns]
-        study.columns["blanks"] = X.isna().sum().map("{:,}".format)
-        study.columns = study.columns.fillna("").rename_axis("column")
-        check_study(study)
+
+        # A code such as --missing 99 is for covariates: it may well be a true time.
+        strict = Spelling(cells, (), spelling.decimal, spelling.date_format)
+        typed_codes = event_codes(cells, options, strict)
+        codes = learn_codes(typed_codes, options)
+        subjects = _subjects(cells, codes, options, strict, cautions)
+        refuse_unnamed_end(cells, options, strict)
+        subjects = subjects[complete_rows(cells, subjects, options, strict, cautions)]
+        subjects = subjects.astype({"event": bool})
+        if options.visit:
+            subjects = repeats.visits_as_spells(subjects, cells[options.event], notes)
+        cells = cells.loc[subjects.index]
+        checks.check_outcome(subjects, options)
+        layout = repeats.layout_of(subjects, cells, options, strict)
+
+        y, others = target_of(subjects), cells.drop(columns=options.role_columns)
+        chosen = select_covariates(others, subjects, y, options, spelling)
+        checks.check_covariates(chosen.X, chosen.left_out)
+        by = _groups_to_compare(cells, y, options, spelling, cautions) if options.by else None
+        notes += chosen.notes + ([LAYOUT_NOTES[layout]] if layout in LAYOUT_NOTES else [])
+        cautions += chosen.cautions + checks.weaknesses(chosen.X, subjects, options)
+
+    new_X, new_subjects = pd.DataFrame(), pd.DataFrame()
     if options.predict is not None:
         with _naming(options.predict):
-            _read_new(study, kinds, spelling.decimal)
-    return study
+            new_X, new_subjects = _read_new(options, chosen.reading, codes, notes, cautions)
+    return Study(
+        file=Path(file).name,
+        options=options,
+        subjects=subjects,
+        X=chosen.X,
+        layout=layout,
+        focus=codes.focus,
+        unit=time_unit(cells, options),
+        by=by,
+        reading=chosen.reading,
+        columns=_account(cells, subjects, codes, typed_codes[cells.index], chosen, options),
+        notes=notes,
+        cautions=cautions,
+        new_X=new_X,
+        new_subjects=new_subjects,
+    )
 
 
 @contextmanager
@@ -138,130 +165,136 @@ def _naming(file: str | Path) -> Iterator[None]:
         raise ValueError(f"{file}: {error}") from None
 
 
-def _roles(options: Options) -> dict[str, str]:
-    return {role: name for role in ROLES if (name := getattr(options, role)) is not None}
-
-
 def _resolve(options: Options, columns: pd.Index) -> Options:
     """The options with every column spelled as in the file, and none given two uses."""
-    roles: dict[str, Any] = {r: find_column(name, columns) for r, name in _roles(options).items()}
-    lists: dict[str, Any] = {
-        use: [find_column(name, columns) for name in getattr(options, use)]
-        for use in ("drop", "keep", "categorical")
+    lists = {use: getattr(options, use) for use in ("use", "drop", "keep", "categorical")}
+    named = {
+        use: [find_column(name, columns) for name in names]
+        for use, names in (options.roles | lists).items()
     }
-    uses = [*roles.items(), *((use, name) for use in lists for name in lists[use])]
-    for _, name in uses:
-        both = {use for use, other in uses if other == name}
-        if len(both) > 1 and both not in ({"keep", "categorical"}, {"end", "event"}):
+    uses: dict[str, set[str]] = {}
+    for use, names in named.items():
+        for name in names:
+            uses.setdefault(name, set()).add(use)
+    together = ({"use", "keep", "categorical"}, {"end", "event"}, {"time", "event"})
+    for name, both in uses.items():
+        if len(both) > 1 and not any(both <= allowed for allowed in together):
             given = " and ".join(f"--{use}" for use in sorted(both))
             raise ValueError(f"Column {name!r} is given to {given}, but can have only one use.")
-    if roles["event"] == roles.get("end") and options.event_value:
-        raise ValueError("With the end date as --event, a date is the event: omit --event-value.")
-    return replace(options, **roles, **lists)
+    if len(uses[named["event"][0]]) > 1 and (options.event_value or options.censored):
+        raise ValueError(
+            "With a date or a time as --event, having one is the event: omit --event-value and "
+            "--censored."
+        )
+    spelled: dict[str, Any] = {
+        use: names[0] if isinstance(getattr(options, use), str) else names
+        for use, names in named.items()
+    }
+    return replace(options, **spelled, by=options.by and find_column(options.by, columns))
 
 
 def _spelling(cells: pd.DataFrame, options: Options, usual: str | None) -> Spelling:
-    labels = [*options.drop, *options.categorical, options.id, options.event]
+    labels = {*options.drop, *options.categorical, options.id, options.event} - {*options.time}
     decimal = {"point": ".", "comma": ",", None: None}[options.decimal]
-    numbers = cells.drop(columns=labels, errors="ignore")
+    numbers = cells.drop(columns=[name for name in labels if name in cells])
     return Spelling(numbers, options.missing, decimal, options.date_format, usual)
 
 
 def _subjects(
-    cells: pd.DataFrame, options: Options, spelling: Spelling, cautions: list[str]
+    cells: pd.DataFrame,
+    codes: EventCodes,
+    options: Options,
+    spelling: Spelling,
+    cautions: list[str],
 ) -> pd.DataFrame:
-    """The id, event, time and entry of each row, for those of the columns that are present."""
-    roles = {role: name for role, name in _roles(options).items() if name in cells}
-    # A code such as --missing 99 is for covariates: it may well be a true time.
-    strict = Spelling(cells, (), spelling.decimal, spelling.date_format)
-    event = pd.Series(False, cells.index)
-    if "event" in roles:
-        event = read_events(cells[options.event], options, strict, cautions)
-    subjects = read_times(cells, roles, event, options.as_of, strict, cautions)
-    if "entry" in subjects and "time" in subjects:
-        entry, time = subjects["entry"], subjects["time"]
-        bad = (entry > time) | (subjects["event"] & (entry == time) & (entry > 0))
-        refuse(cells[roles["entry"]], bad, "must be before the end of follow-up", MEND)
-    if "id" in roles:
-        subjects["id"] = as_text(cells[options.id])
-    return subjects
+    """Each row's event, times and id, for those of the columns that are present."""
+    events = pd.DataFrame({"event": 0.0}, cells.index)
+    if options.event in cells:
+        events = codes.read(event_codes(cells, options, spelling))
+    subjects = read_times(cells, events, options, spelling, cautions)
+    return subjects.assign(id=as_text(cells[options.id])) if options.id in cells else subjects
 
 
-def _account_for_roles(
-    cells: pd.DataFrame, subjects: pd.DataFrame, options: Options
-) -> dict[str, tuple[str, str]]:
-    event = subjects["event"]
-    codes = as_text(cells[options.event])
+def _groups_to_compare(
+    cells: pd.DataFrame, y: Target, options: Options, spelling: Spelling, cautions: list[str]
+) -> pd.Series:
+    typed = cells[options.by]
+    column = learn_column(typed, spelling, as_labels=options.by in options.categorical)
+    groups = column.read(typed, spelling) if column.kind == "labels" else spelling.labels(typed)
+    groups = groups.astype(object).fillna("(blank)")
+    if not 2 <= groups.nunique() <= MAX_GROUPS:
+        raise ValueError(
+            f"--by needs 2 to {MAX_GROUPS} groups, but column {options.by!r} has "
+            f"{groups.nunique():,} values. Add a column that puts them in a few groups."
+        )
+    leaks = find_leaks(groups.astype("category").to_frame(), y)
+    if options.by not in (*options.keep, *options.use):
+        for evidence in (leaks.certain | leaks.doubtful).values():
+            cautions.append(
+                f"The groups of {options.by!r} may have formed during follow-up: {evidence}. If "
+                "so, comparing their curves means nothing."
+            )
+    return groups
+
+
+def _account(
+    cells: pd.DataFrame,
+    subjects: pd.DataFrame,
+    codes: EventCodes,
+    typed_codes: pd.Series,
+    chosen: Selection,
+    options: Options,
+) -> pd.DataFrame:
+    """For each column of the file: its use, what it holds, and its number of blanks."""
+    happened = typed_codes.isin(codes.causes)
     details = {
-        "event": f"event: {listing(codes[event].value_counts())}; "
-        f"censored: {listing(codes[~event].value_counts()) or 'none'}",
+        "event": f"event: {listing(typed_codes[happened].value_counts())}; "
+        f"censored: {listing(typed_codes[~happened].value_counts()) or 'none'}",
         "start": "dates: time zero",
         "time": describe(subjects["time"]),
         "end": f"dates, in days from the start: {describe(subjects['time'])}"
-        + f"; a blank is censored on {options.as_of}" * (options.as_of is not None),
-        "entry": describe(subjects["entry"]) if options.entry else "",
-        "id": f"{subjects['id'].nunique():,} distinct" if options.id else "",
+        + (f"; a blank is censored on {options.as_of}" if options.as_of else ""),
     }
-    roles = _roles(options)
-    return {roles[role]: (role, text) for role, text in details.items() if role in roles}
+    if "entry" in subjects:
+        details["entry"] = details["visit"] = describe(subjects["entry"])
+    if "id" in subjects:
+        details["id"] = f"{subjects['id'].nunique():,} distinct"
+    rows = {name: ("left out", why, "") for name, why in chosen.left_out.items()}
+    for role, names in reversed(options.roles.items()):
+        rows |= dict.fromkeys(names, (role, details[role], ""))
+    blanks = chosen.X.isna().sum()
+    for name, values in chosen.X.items():
+        use = f"covariate ({chosen.reading.columns[name].kind})"
+        rows[name] = (use, describe(values), f"{blanks[name]:,}")
+    names = pd.Index(list(cells.columns), name="column")
+    return pd.DataFrame([rows[name] for name in names], names, ["use", "details", "blanks"])
 
 
-def _covariates(
-    cells: pd.DataFrame,
-    options: Options,
-    spelling: Spelling,
-    account: dict[str, tuple[str, str]],
-    notes: list[str],
-) -> tuple[pd.DataFrame, Kinds]:
-    """The usable columns and their kinds. Every column gets a line in ``account``."""
-    X, kinds = {}, {}
-    for name, column in cells.items():
-        kind = "labels" if name in options.categorical else kind_of(column, spelling)
-        if kind == "dates" and name not in options.keep:
-            account[name] = ("left out", DATES)
-            continue
-        values = read_column(column, kind, spelling)
-        if kind == "labels" and name not in options.categorical:
-            typed, values = values.nunique(), respell(values, values)
-            if values.nunique() < typed:
-                notes.append(
-                    f"In {name!r}, labels that differ only in letter case or a full stop were "
-                    "merged. To keep them apart, name it after --categorical."
-                )
-        if unit := shared_unit(column) if kind == "numbers" else "":
-            notes.append(f"In {name!r}, the {unit!r} beside each number was ignored.")
-        if (why := useless(values)) and name not in options.keep:
-            account[name] = ("left out", why)
-            if why == IDENTIFIER and options.id is None and values.nunique() < values.count():
-                raise ValueError(
-                    f"Column {name!r} looks like an identifier, and some of its values repeat. If "
-                    "it names the subject, give it to --id, so that no subject is both trained "
-                    "and scored on. Otherwise give it to --drop or --keep."
-                )
-            continue
-        X[name], kinds[name] = values, (kind, unit)
-        account[name] = (f"covariate ({kind})", describe(values))
-    return pd.DataFrame(X, index=cells.index), kinds
-
-
-def _read_new(study: Study, kinds: Kinds, decimal: str) -> None:
-    """Read the new subjects' columns as the training columns were read."""
-    options, wanted = study.options, list(study.X.columns)
-    cells, notes, usual = read_table(str(options.predict), wanted)
-    study.notes += [f"New subjects: {note}" for note in notes]
-    wanted += [name for name in _roles(options).values() if has_column(name, cells.columns)]
+def _read_new(
+    options: Options, reading: Reading, codes: EventCodes, notes: list[str], cautions: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The new subjects' covariates, and as much of their outcome as the file has."""
+    wanted = list(reading.columns)
+    cells, skipped, usual = read_table(str(options.predict), wanted)
+    wanted += [name for name in options.role_columns if has_column(name, cells.columns)]
     cells = pd.DataFrame({name: cells[find_column(name, cells.columns)] for name in wanted})
-    spelling = _spelling(cells, options, usual or decimal)
-    study.new_X = pd.DataFrame({n: read_column(cells[n], kinds[n][0], spelling) for n in study.X})
-    for name in (name for name in study.X if kinds[name][0] == "numbers"):
-        if (unit := shared_unit(cells[name])) not in ("", kinds[name][1]):
-            raise ValueError(f"Column {name!r} is in {unit!r} here, but was not in training.")
-    for name in study.X.select_dtypes("category").columns.difference(options.categorical):
-        study.new_X[name] = respell(study.new_X[name], study.X[name])
+    spelling = _spelling(cells, options, usual or reading.decimal)
+    strict, warnings = Spelling(cells, (), spelling.decimal, spelling.date_format), list[str]()
+
     # Outcome columns left empty, as in a copy of the first file's layout, are as good as absent.
-    empty = [
-        n
-        for n in cells
-        if spelling.blank(cells[n]).all() and not (n == options.end and options.as_of)
-    ]
-    study.new_subjects = _subjects(cells.drop(columns=empty), options, spelling, [])
+    closed = options.end if options.as_of else ()
+    roles = [name for name in options.role_columns if name in cells]
+    present = [name for name in roles if name in closed or not strict.blank(cells[name]).all()]
+    subjects = _subjects(cells[present], codes, options, strict, warnings)
+    if "time" in subjects and subjects["event"].any():
+        # They will be validated, and must not lose their survivors any more than the first file.
+        subjects = subjects[complete_rows(cells, subjects, options, strict, warnings)]
+    subjects = subjects.assign(event=subjects["event"] == 1)
+    if "visit" in subjects:
+        # Those without an outcome are known to be event-free until their latest visit.
+        latest = subjects["visit"].groupby(repeats.subjects_of(subjects)).transform("max")
+        subjects["time"] = subjects.get("time", latest).fillna(latest).fillna(0).clip(lower=0)
+        subjects = repeats.visits_as_spells(subjects, cells[options.visit], skipped)
+    notes += [f"New subjects: {note}" for note in skipped]
+    cautions += [f"New subjects: {warning}" for warning in warnings]
+    return reading.read(cells.loc[subjects.index], spelling), subjects

@@ -6,8 +6,11 @@ from numbers import Number
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from survlib.analysis.reading.tables import TEXT, as_text
+from survlib.refusals import refuse
 
 #: Words that mean "no value" in a column of numbers or dates.
 BLANKS = (
@@ -33,18 +36,11 @@ NAMED_MONTHS = [
     for spelling in ("%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y")
     for month in ("%b", "%B")
 ]
+#: How a spreadsheet shows a duration, and how Python does.
+DURATION = r"(?:(\d+) days?,? )?(\d+):(\d\d):(\d\d(?:\.\d+)?)$"
+#: The decimal mark is inferred from at most this many cells.
+MAX_VOTES = 200_000
 CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-
-
-def refuse(column: pd.Series, bad: pd.Series, rule: str, advice: str) -> None:
-    """Raise an error that names the first bad cell, if there is one."""
-    if bad.any():
-        value = as_text(column[bad].iloc[:1]).iloc[0]
-        found = f"has {value[:60]!r}" if value else "is blank"
-        count = f" ({bad.sum():,} such rows)" if bad.sum() > 1 else ""
-        raise ValueError(
-            f"Column {column.name!r} {rule}, but row {bad.idxmax()} {found}{count}. {advice}"
-        )
 
 
 class Spelling:
@@ -81,12 +77,18 @@ class Spelling:
         return as_text(column).str.lower().isin([*BLANKS, *self.missing])
 
     def numbers(self, column: pd.Series) -> pd.Series:
-        """Finite floats, and NaN for every other cell. A unit that all cells share is ignored."""
+        """Finite floats, and NaN for every other cell.
+
+        A unit that all cells share is ignored, and durations such as 36:00:00 become days.
+        """
+        if (plain := self.plain_numbers(column)) is not None:
+            return plain
         blank = self.blank(column)
-        if column.dtype.kind == "m":
-            return column / pd.Timedelta(days=1)
         if column.dtype.kind in "biuf":
             values = column.astype(float)
+        elif looks_like_durations(column):
+            parts = as_text(column).str.extract(f"^{DURATION}").astype(float).fillna({0: 0})
+            values = parts @ np.array([86_400, 3_600, 60, 1]) / 86_400
         else:
             text = _plain(as_text(column)).mask(blank, "")
             if unit := shared_unit(text):
@@ -97,8 +99,23 @@ class Spelling:
             values = text.str.replace(",", ".").astype("float64[pyarrow]").astype(float)
             if column.dtype == object:
                 typed = _typed(column)
-                values[typed] = column[typed].astype(float)
+                values = values.mask(typed, column.where(typed).astype(float))
         return values.where(np.isfinite(values) & ~blank)
+
+    def plain_numbers(self, column: pd.Series) -> pd.Series | None:
+        """The column as floats if it holds only bare numbers and blanks, which is quick to try."""
+        if column.dtype != TEXT:
+            return None
+        text = pa.array(column)
+        blank = pc.is_in(pc.utf8_lower(text), pa.array([*BLANKS, *self.missing]))
+        if self.decimal == ",":
+            # A point is then a mark of thousands, and no bare number has one.
+            text = pc.replace_substring(pc.replace_substring(text, ".", " "), ",", ".")
+        try:
+            values = np.array(pc.if_else(blank, None, text).cast(pa.float64()))
+        except pa.ArrowInvalid:
+            return None
+        return None if np.isinf(values).any() else pd.Series(values, column.index, name=column.name)
 
     def labels(self, column: pd.Series) -> pd.Series:
         """Text as categories. "NA" and "None" stay labels: they may be a region or a treatment."""
@@ -143,27 +160,33 @@ def without_zero_fraction(codes: pd.Series) -> pd.Series:
 
 def looks_like_dates(column: pd.Series) -> bool:
     """Whether most filled cells are dates, in any spelling."""
-    if column.dtype.kind in "biufm":
-        return False
-    text = as_text(column)
-    return bool(text.str.match(DATE, case=False).sum() > (~text.str.lower().isin(BLANKS)).sum() / 2)
+    return _mostly(column, DATE) and not looks_like_durations(column)
 
 
-def counts_dates(values: pd.Series) -> bool:
-    """Whether numbers are dates: as 20240131, or a spreadsheet's or Unix time in 1990 to 2040.
+def looks_like_durations(column: pd.Series) -> bool:
+    """Whether most filled cells are hours, minutes and seconds, perhaps after some days."""
+    return _mostly(column, DURATION)
+
+
+def counts_dates(values: np.ndarray, serial: bool = True) -> bool:
+    """Whether numbers are dates, as 20240131 is.
+
+    With ``serial``, so are a spreadsheet's or Unix times in 1990 to 2040, though a column of
+    salaries may look the same.
 
     Examples
     --------
-    >>> [counts_dates(pd.Series(range(start, start + 20))) for start in (45_000, 20_240_101, 60)]
+    >>> [counts_dates(np.arange(start, start + 20)) for start in (45_000, 20_240_101, 60)]
     [True, True, False]
     """
-    values = values.dropna().drop_duplicates()
+    values = np.unique(values[~np.isnan(values)])
     if len(values) < 10:
         return False
-    if values.between(1900_01_01, 2100_01_01).all():
-        return bool(((values // 100 % 100).between(1, 12) & (values % 100).between(1, 31)).all())
+    if values[0] >= 1900_01_01 and values[-1] <= 2100_01_01:
+        month, day = values // 100 % 100, values % 100
+        return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
     since_1970 = (values - 25_569, values / 86_400, values / 86_400_000)
-    return any((days / 365.25).between(20, 70).all() for days in since_1970)
+    return serial and any(days[0] >= 20 * 365 and days[-1] <= 70 * 365 for days in since_1970)
 
 
 def shared_unit(column: pd.Series) -> str:
@@ -176,6 +199,14 @@ def shared_unit(column: pd.Series) -> str:
     units = parts.iloc[:, 0].fillna("") + parts.iloc[:, 1].fillna("")
     shares = units.value_counts(normalize=True)
     return shares.index[0] if len(shares) and shares.iloc[0] >= 0.9 else ""
+
+
+def _mostly(column: pd.Series, pattern: str) -> bool:
+    if column.dtype.kind in "biuf":
+        return False
+    text = as_text(column)
+    text = spread(text[~text.str.lower().isin(BLANKS)])
+    return bool(text.str.match(pattern, case=False).sum() > len(text) / 2)
 
 
 def _number(mark: str) -> str:
@@ -198,27 +229,32 @@ def _typed(column: pd.Series) -> pd.Series:
 
 def _decimal_mark(cells: pd.DataFrame, usual: str | None) -> str:
     """The mark that more cells need. A file with only the likes of 1,234 does not say."""
-    votes, unclear = {".": 0, ",": 0}, []
-    for _, column in cells.items():
-        if column.dtype == object:
-            column = column[~_typed(column)]
-        if column.dtype not in (object, TEXT):
-            continue
-        column = spread(column[as_text(column).str.contains("[.,]")])
-        text = _plain(as_text(column)).str.replace(
-            rf"^[-+]?(?:{CURRENCY}) ?|[^\d]+(?:/c?m[23])?$", "", regex=True
-        )
-        point, comma = (text.str.fullmatch(_number(mark)).astype(bool) for mark in ".,")
-        votes["."] += (point & ~comma).sum()
-        votes[","] += (comma & ~point).sum()
-        doubtful = text.str.contains(f"[{'.,'.replace(usual or ' ', '')}]")
-        unclear.append((column, point & comma & doubtful))
-    if votes["."] != votes[","]:
-        return max(votes, key=votes.__getitem__)
-    for column, both in unclear:
-        advice = "Is that a fraction or thousands? Add --decimal point or --decimal comma."
-        refuse(column, both, "must show its decimal mark", advice)
+    texts = {
+        name: as_text(column[~_typed(column)]) if column.dtype == object else column
+        for name, column in cells.items()
+        if column.dtype in (object, TEXT)
+    }
+    every = pd.concat([pd.Series(dtype=TEXT), *texts.values()], ignore_index=True)
+    marked = every[every.str.contains("[.,]", na=False)]
+    point, comma = _readings(marked.sample(min(len(marked), MAX_VOTES), random_state=0))
+    if (lead := (point & ~comma).sum() - (comma & ~point).sum()) != 0:
+        return "." if lead > 0 else ","
+    unsettled = f"[{'.,'.replace(usual or ' ', '')}]"
+    if marked.str.contains(unsettled).any():
+        for text in texts.values():
+            text = text[text.str.contains(unsettled, na=False)]
+            point, comma = _readings(text)
+            advice = "Is that a fraction or thousands? Add --decimal point or --decimal comma."
+            refuse(text, point & comma, "must show its decimal mark", advice)
     return usual or "."
+
+
+def _readings(text: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Which cells are numbers if the decimal mark is a point, and which if it is a comma."""
+    beside = rf"^[-+]?(?:{CURRENCY}) ?|[^\d]+(?:/c?m[23])?$"
+    bare = _plain(as_text(text)).str.replace(beside, "", regex=True)
+    point, comma = (bare.str.fullmatch(_number(mark)).astype(bool) for mark in ".,")
+    return point, comma
 
 
 def _formats(order: str) -> list[str]:

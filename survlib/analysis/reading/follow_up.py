@@ -1,112 +1,173 @@
-"""The outcome of a user's table: its times, dates and event codes."""
+"""How long each row of a user's table was followed, from its times or its dates."""
 
 import re
+import shlex
+from collections.abc import Sequence
 
 import pandas as pd
 
 from survlib.analysis.options import Options
-from survlib.analysis.reading.cells import Spelling, looks_like_dates, refuse, without_zero_fraction
+from survlib.analysis.reading.cells import (
+    Spelling,
+    looks_like_dates,
+    looks_like_durations,
+    shared_unit,
+)
 from survlib.analysis.reading.tables import as_text
+from survlib.refusals import refuse
 
-YES, NO = {"1", "true", "t", "yes", "y"}, {"0", "false", "f", "no", "n"}
-#: In a column with such a name, 1 is as likely to mean "no event".
-INVERTED = r"cens|alive|surviv|activ|living|retain|event.?free"
-MEND = "Mend or delete the row."
-
-
-def read_events(
-    column: pd.Series, options: Options, spelling: Spelling, notes: list[str]
-) -> pd.Series:
-    """True where the event was observed. Adds a caution if other kinds of event are censored."""
-    if options.event == options.end:
-        return ~spelling.blank(column)
-    codes = _codes(column)
-    wanted = set(_codes(pd.Series(options.event_value, dtype=object)))
-    refuse(column, spelling.blank(column) & ~codes.isin(wanted), "must be filled in", MEND)
-    counts = codes.value_counts()
-    if not wanted:
-        if not set(counts.index) <= YES | NO or re.search(INVERTED, options.event, re.IGNORECASE):
-            odd = ~codes.isin(YES | NO)
-            where = f" (row {odd.idxmax()} has {codes[odd].iloc[0]!r})" if odd.any() else ""
-            raise ValueError(
-                f"Column {column.name!r} holds {listing(counts)}. Which means that the event "
-                f"happened{where}? Say so with --event-value."
-            )
-        wanted = YES
-    if len(censored := counts[~counts.index.isin(wanted)]) > 1 and not set(censored.index) <= NO:
-        notes.append(
-            f"The codes {listing(censored)} all count as censored. If one is a competing event, "
-            "the curves are cause-specific: one minus survival overstates incidence, since it "
-            "supposes that nothing else can happen first."
-        )
-    return codes.isin(wanted)
-
-
-def check_event_values(column: pd.Series, options: Options, event: pd.Series) -> None:
-    """In training data, every value named as an event must occur, and some must be observed."""
-    counts = _codes(column).value_counts()
-    for value in _codes(pd.Series(options.event_value, dtype=object)):
-        if value not in counts:
-            raise ValueError(f"Column {column.name!r} never has {value!r}, only {listing(counts)}.")
-    if not event.any():
-        raise ValueError(
-            f"Column {column.name!r} has no events: 1 means observed and 0 censored. "
-            "If it is the other way round, add --event-value 0."
-        )
+MEND = "Mend the cell."
+DAY = pd.Timedelta(days=1)
+UNITS = ("seconds", "minutes", "hours", "days", "weeks", "months", "years", "cycles", "miles")
+PER_DAY = {"seconds": 86_400, "minutes": 1_440, "hours": 24, "days": 1}
 
 
 def read_times(
     cells: pd.DataFrame,
-    roles: dict[str, str],
-    event: pd.Series,
-    as_of: str | None,
+    events: pd.DataFrame,
+    options: Options,
     spelling: Spelling,
     cautions: list[str],
 ) -> pd.DataFrame:
-    """Column ``event``, and ``time`` and ``entry`` where ``roles`` names columns that give them."""
-    columns = {role: cells[name] for role, name in roles.items() if role not in ("event", "id")}
-    dated = [r for r in columns if r in ("start", "end") or looks_like_dates(columns[r])]
+    """``events`` with ``time``, ``entry`` and ``visit``, for those that ``cells`` can give.
+
+    A blank stays NaN. Any other cell that is no time is refused.
+    """
+    roles = {
+        role: present
+        for role, names in options.roles.items()
+        if role not in ("event", "id") and (present := [name for name in names if name in cells])
+    }
+    dated = {
+        role: names
+        for role, names in roles.items()
+        if role in ("start", "end") or any(looks_like_dates(cells[name]) for name in names)
+    }
     if dated and "start" not in dated:
         raise ValueError(
-            f"Column {roles[dated[0]]!r} holds dates, so it needs a start date beside it. "
-            "Give --start and --end in place of --time."
+            f"Column {next(iter(dated.values()))[0]!r} holds dates, so it needs a start date "
+            "beside it. Give --start and --end in place of --time."
         )
-    times = pd.DataFrame(index=cells.index)
-    for role in sorted(columns.keys() - dated):
-        times[role] = spelling.numbers(columns[role])
-        refuse(columns[role], times[role].isna(), "must hold numbers", MEND)
-    if dated:
-        dates = dict(zip(dated, spelling.dates([columns[role] for role in dated]), strict=True))
-        if "end" in dates and as_of is not None:
-            dates["end"], event = _close(dates, event, as_of, columns["start"], cautions)
-        for role in dated:
-            hint = " If the row is still at risk, give the date of the export with --as-of."
-            advice = MEND + hint * (role == "end" and as_of is None)
-            refuse(columns[role], dates[role].isna(), "must hold dates", advice)
-            refuse(columns[role], _placeholder(dates[role]), "must hold real dates", advice)
-            if role != "start":
-                days = (dates[role] - dates["start"]) / pd.Timedelta(days=1)
-                times["time" if role == "end" else role] = days
-    if "entry" in dated:
+    table = (
+        _from_dates(cells, events, dated, options, spelling, cautions) if dated else events.copy()
+    )
+    for role in sorted(roles.keys() - dated.keys()):
+        parts = [_lengths(cells[name], role, options, spelling) for name in roles[role]]
+        table[role] = _first_filled(parts)
+    for name in roles.get("time", []):
+        used = _lengths(cells[name], "time", options, spelling) == table["time"]
+        advice = "A + marks a censored time. Mend the cell or the event code."
+        contradicted = used & _has_plus(cells[name]) & (table["event"] == 1)
+        refuse(cells[name], contradicted, "must have no + where the event happened", advice)
+    if "entry" in table and "time" in table:
+        entry, time = table["entry"], table["time"]
+        late = (entry > time) | ((table["event"] == 1) & (entry == time) & (entry > 0))
+        refuse(cells[options.entry], late, "must be before the end of follow-up", MEND)
+    return table
+
+
+def time_unit(cells: pd.DataFrame, options: Options) -> str:
+    """The unit of time, as the options, the cells or the column's name give it."""
+    if options.unit or options.end:
+        return options.unit or "days"
+    column = cells[options.time[0]]
+    if looks_like_durations(column):
+        return "days"
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", options.time[0]).lower())
+    named = [unit for unit in UNITS if unit in words or unit[:-1] in words[-1:]]
+    return shared_unit(_without_plus(column)) or (named[0] if len(named) == 1 else "time units")
+
+
+def refuse_unnamed_end(cells: pd.DataFrame, options: Options, spelling: Spelling) -> None:
+    """Ask before following rows to the --as-of day, if another column may say when they left."""
+    answered = [*options.role_columns, *options.drop, *options.keep]
+    if options.as_of is None or options.use:
+        return
+    open_rows = cells[cells[list(options.end)].apply(spelling.blank).all(axis=1)]
+    for name, column in open_rows.drop(columns=answered).items():
+        if not looks_like_dates(column):
+            continue
+        try:
+            start, date = spelling.dates([open_rows[options.start], column])
+        except ValueError:
+            continue  # dates that cannot be read cannot be end dates either
+        if ((date > start) & (date < _as_of(options.as_of))).mean() > 0.1:
+            raise ValueError(
+                f"Rows without an end date would count as followed until {options.as_of}, but "
+                f"{name!r} has earlier dates for them. If that is when they were last known to be "
+                f"event-free, give --end {shlex.join([*options.end, str(name)])}. If you would "
+                f"have heard of any event up to that day, add --drop {shlex.quote(str(name))}."
+            )
+
+
+def _first_filled(columns: Sequence[pd.Series]) -> pd.Series:
+    first, *others = columns
+    for other in others:
+        first = first.fillna(other)
+    return first
+
+
+def _has_plus(column: pd.Series) -> pd.Series:
+    if column.dtype.kind != "O":
+        return pd.Series(False, column.index)
+    return as_text(column).str.endswith("+").astype(bool)
+
+
+def _without_plus(column: pd.Series) -> pd.Series:
+    if not (plus := _has_plus(column)).any():
+        return column
+    bare = as_text(column).str.removesuffix("+").str.strip()
+    return column.mask(plus, bare.astype(object)) if column.dtype == object else bare
+
+
+def _lengths(column: pd.Series, role: str, options: Options, spelling: Spelling) -> pd.Series:
+    """A column of times as numbers. Only a visit may come before time zero."""
+    values = spelling.numbers(_without_plus(column))
+    refuse(column, values.isna() & ~spelling.blank(column), "must hold numbers", MEND)
+    refuse(column, (values < 0) & (role != "visit"), "must not be negative", MEND)
+    if options.unit and looks_like_durations(column):
+        if options.unit not in PER_DAY:
+            raise ValueError(
+                f"Column {column.name!r} holds durations: --unit is one of {[*PER_DAY]}."
+            )
+        return values * PER_DAY[options.unit]
+    return values
+
+
+def _from_dates(
+    cells: pd.DataFrame,
+    events: pd.DataFrame,
+    roles: dict[str, list[str]],
+    options: Options,
+    spelling: Spelling,
+    cautions: list[str],
+) -> pd.DataFrame:
+    """``events`` with the days from the start to each of the other dates."""
+    names = [name for names in roles.values() for name in names]
+    stamps = dict(zip(names, spelling.dates([cells[name] for name in names]), strict=True))
+    dates = {role: _first_filled([stamps[name] for name in roles[role]]) for role in roles}
+    typed = {
+        role: _first_filled([as_text(cells[n]).where(stamps[n].notna()) for n in roles[role]])
+        for role in roles
+    }
+    table, start = events.copy(), dates["start"]
+    if "end" in dates and options.as_of is not None:
+        dates["end"], table["event"] = _close(
+            dates, table["event"], options.as_of, typed["start"], cautions
+        )
+    for role, date in dates.items():
+        hint = " If the row is still at risk, give the date of the export with --as-of."
+        advice = MEND + hint * (role == "end" and options.as_of is None)
+        refuse(typed[role], _placeholder(date), "must hold real dates", advice)
+    if "end" in dates:
+        table["time"] = (dates["end"] - start) / DAY
+        refuse(typed["end"], table["time"] < 0, f"must not precede {options.start!r}", MEND)
+    if "visit" in dates:
+        table["visit"] = (dates["visit"] - start) / DAY
+    if "entry" in dates:
         # Whoever was observed from before the start was observed from the start.
-        times["entry"] = times["entry"].clip(lower=0)
-    for role, values in times.items():
-        rule = "must not be negative" if role in columns else f"must not precede {roles['start']!r}"
-        refuse(columns.get(role, columns.get("end")), values < 0, rule, MEND)
-    return times.assign(event=event)
-
-
-def listing(counts: pd.Series) -> str:
-    """The commonest values, with their numbers of rows."""
-    shown = [f"{str(value)[:40]!r} ({count:,})" for value, count in counts.iloc[:8].items()]
-    return ", ".join(shown) + f" and {len(counts) - 8:,} more" * (len(counts) > 8)
-
-
-def _codes(column: pd.Series) -> pd.Series:
-    """Event codes, alike for "Dead" and "dead.", and for 1, 1.0 and 1,0."""
-    index, distinct = pd.factorize(as_text(column))
-    codes = without_zero_fraction(distinct.to_series().str.lower().str.removesuffix("."))
-    return codes.iloc[index].set_axis(column.index)
+        table["entry"] = ((dates["entry"] - start) / DAY).clip(lower=0)
+    return table
 
 
 def _close(
@@ -117,16 +178,16 @@ def _close(
     Counting later events, when later survival went unrecorded, would bias every curve.
     """
     day, end = _as_of(as_of), dates["end"]
-    next_day = day + pd.Timedelta(days=1)
-    refuse(start, dates["start"] >= next_day, f"must not be after --as-of {as_of}", MEND)
-    if (later := end >= next_day).any():
+    advice = "Give the day on which the file was exported, or leave out all who started later."
+    refuse(start, dates["start"] >= day + DAY, f"must not be after --as-of {as_of}", advice)
+    if (later := end >= day + DAY).any():
         cautions.append(
             f"End dates after --as-of {as_of} count as censored on that day: "
-            f"{later.sum():,} rows, {(later & event).sum():,} of them with an event."
+            f"{later.sum():,} rows, {(later & (event == 1)).sum():,} of them with an event."
         )
     # Whoever started during that day is censored at their start.
     closing = dates["start"].where(dates["start"] > day, day)
-    return end.mask(later | (end.isna() & ~event), closing), event & ~later
+    return end.mask(later | (end.isna() & (event == 0)), closing), event.mask(later, 0)
 
 
 def _placeholder(dates: pd.Series) -> pd.Series:

@@ -1,4 +1,4 @@
-"""Find the table in a file as a person saved it: CSV, TSV, a workbook or Parquet."""
+"""Find the table in a file as a person saved it: text, a workbook, or a statistics program's."""
 
 import csv
 import difflib
@@ -6,17 +6,25 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 MAX_ROWS = 5_000_000
 #: The header is sought in this many rows.
 HEAD = 100
-SEPARATORS = ",;\t|"
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+#: pyreadstat's reader for the files of Stata, SPSS and SAS.
+STATISTICS = {
+    ".dta": "read_dta",
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+}
 TEXT = pd.StringDtype("pyarrow")
 
 
@@ -35,19 +43,27 @@ def read_table(path: str | Path, expected: Sequence[str], sheet: str | None = No
     The header is the first row that has the most of the ``expected`` column names, which also
     settles the separator or the sheet.
     """
-    path, notes, separator = Path(path), list[str](), ","
-    if path.suffix.lower() in WORKBOOKS:
-        cells, separator = _frame(_sheet(path, expected, sheet, notes), expected, object, notes), ""
+    path, notes, separator = Path(path), list[str](), ""
+    suffix = path.suffix.lower()
+    if suffix in WORKBOOKS:
+        rows = _sheet(path, expected, sheet, notes)
+        position, names = _find_header(rows[:HEAD], expected, notes)
+        cells = pd.DataFrame(rows[position + 1 :], columns=names, dtype=object)
+        cells.index += position + 2
     elif sheet is not None:
         raise ValueError("--sheet needs a workbook, and this is not one.")
-    elif path.suffix.lower() in (".parquet", ".pq"):
+    elif suffix in (".parquet", ".pq"):
         cells = _parquet(path)
+    elif suffix in STATISTICS:
+        cells = _statistics(path)
     else:
-        lines = _lines(path)
-        head = list(islice(lines, HEAD))
-        separator = max(SEPARATORS, key=lambda s: _header(_split(head, s), expected)[:2])
-        cells = _frame(_split(chain(head, lines), separator, strict=True), expected, TEXT, notes)
-    return Table(_tidy(cells, notes), notes, "." if separator == "," else None)
+        from bs4 import UnicodeDammit
+
+        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+        lines = io.StringIO(text, newline="")
+        separator = _separator(list(islice(lines, HEAD)), expected)
+        cells = _separated(lines, separator, expected, notes)
+    return Table(_tidy(cells, notes), notes, "." if separator in (",", " ") else None)
 
 
 def find_column(name: str, columns: Iterable[str]) -> str:
@@ -106,6 +122,23 @@ def _header(rows: Iterable[Sequence[Any]], expected: Sequence[str]) -> tuple[int
     return best
 
 
+def _find_header(
+    head: list[list[Any]], expected: Sequence[str], notes: list[str]
+) -> tuple[int, list[str]]:
+    """The header's position among the first rows, and its names."""
+    found, filled, position = _header(head, expected)
+    if not filled:
+        raise ValueError("The file is empty.")
+    names = [_spell(name).strip() for name in head[position]]
+    if not found:
+        if not "".join(names).isprintable():
+            raise ValueError("This is not a text file. Name it by its format, as in .xlsx or .dta.")
+        find_column(expected[0], names)
+    if position:
+        notes.append(f"The header is row {position + 1}; the rows above it were skipped.")
+    return position, names
+
+
 def _parquet(path: Path) -> pd.DataFrame:
     from pyarrow import parquet
 
@@ -118,9 +151,23 @@ def _parquet(path: Path) -> pd.DataFrame:
     return cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
 
 
+def _statistics(path: Path) -> pd.DataFrame:
+    """Coded values become their labels, as the program that wrote them shows them."""
+    import pyreadstat
+
+    read = getattr(pyreadstat, STATISTICS[path.suffix.lower()])
+    try:
+        cells, about = read(str(path), row_limit=MAX_ROWS + 1)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise ValueError(f"The file cannot be read ({error}).") from None
+    _check_size(len(cells))
+    cells = pyreadstat.set_value_labels(cells, about, formats_as_category=False)
+    return cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
+
+
 def _sheet(
     path: Path, expected: Sequence[str], sheet: str | None, notes: list[str]
-) -> Iterator[list[Any]]:
+) -> list[list[Any]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -138,24 +185,14 @@ def _sheet(
     if len(rivals := [name for name in scores if scores[name][0] == scores[best][0] > 0]) > 1:
         raise ValueError(f"The sheets {rivals} all have the columns. Choose one with --sheet.")
     notes.append(f"Read the sheet {best!r}.")
-    return iter(sheets[best])
+    return sheets[best]
 
 
-def _lines(path: Path) -> Iterator[str]:
-    from bs4 import UnicodeDammit
-
-    blocks, feeds, returns = [], 0, 0
-    with path.open("rb") as file:
-        while block := file.read(2**24):
-            blocks.append(block)
-            feeds, returns = feeds + block.count(b"\n"), returns + block.count(b"\r")
-            _check_size(max(feeds, returns) - 1)
-    if not blocks:
-        raise ValueError("The file is empty.")
-    text = UnicodeDammit(b"".join(blocks), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-    if "\0" in text[:4096]:
-        raise ValueError("This is not a text file. Name it by its format, as in .xlsx or .parquet.")
-    return io.StringIO(text, newline="")
+def _separator(head: list[str], expected: Sequence[str]) -> str:
+    """The mark that gives the best header; spaces, only if they find more expected names."""
+    scores = {mark: _header(_split(head, mark), expected)[:2] for mark in ",;\t| "}
+    best = max(",;\t|", key=scores.__getitem__)
+    return " " if scores[" "][0] > scores[best][0] else best
 
 
 def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
@@ -168,44 +205,56 @@ def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterat
         raise ValueError(f"Row {row + 1} cannot be split ({error}). Check its quotes.") from None
 
 
-def _frame(
-    rows: Iterator[list[Any]], expected: Sequence[str], dtype: Any, notes: list[str]
+def _separated(
+    lines: io.StringIO, separator: str, expected: Sequence[str], notes: list[str]
 ) -> pd.DataFrame:
-    """The rows below the header, gathered in blocks so that text is stored compactly."""
-    head = list(islice(rows, HEAD))
-    found, filled, position = _header(head, expected)
-    if not filled:
-        raise ValueError("The file is empty.")
-    names = [_spell(name).strip() for name in head[position]]
-    if not found:
-        find_column(expected[0], names)
-    if position:
-        notes.append(f"The header is row {position + 1}; the rows above it were skipped.")
+    """The cells below the header, as text."""
+
+    def rows() -> Iterator[list[str]]:
+        lines.seek(0)
+        return _split(lines, separator, strict=True)
+
+    position, names = _find_header(list(islice(rows(), HEAD)), expected, notes)
+    ragged = _first_ragged_row(islice(rows(), position + 1, None), names, position + 2)
+    list(islice(rows(), position))  # pandas starts at the header
+    as_typed = {"header": None, "dtype": TEXT, "na_filter": False, "skip_blank_lines": False}
+    if not ragged:
+        cells = pd.read_csv(
+            lines, sep=separator, skipinitialspace=True, usecols=range(len(names)), **as_typed
+        )
+    elif separator == " ":  # aligned columns may have empty cells, and spaces within cells
+        cells = pd.read_fwf(lines, infer_nrows=MAX_ROWS, **as_typed)
+        if list(cells.iloc[0]) != [name for name in names if name]:
+            raise ValueError(ragged)
+    else:
+        raise ValueError(ragged)
+    cells.index += position + 1
+    return cells.iloc[1:].set_axis(cells.iloc[0].str.strip(), axis=1)
+
+
+def _first_ragged_row(rows: Iterable[list[str]], names: list[str], first: int) -> str:
+    """A message on the first row with too few or too many cells, which pandas would pad or cut."""
     named = max(j for j, name in enumerate(names) if name) + 1
-
-    def fitted(number: int, row: list[Any]) -> list[Any]:
-        if (len(row) < named and "".join(row).strip()) or "".join(row[len(names) :]).strip():
-            raise ValueError(
-                f"Row {number} has {len(row)} cells, but the header has {len(names)}. Delete the "
-                "row if it is a note, or put quotes round a value that contains the separator."
+    for count, row in enumerate(rows):
+        _check_size(count + 1)
+        too_few = len(row) < named and "".join(row).strip()
+        if too_few or "".join(row[len(names) :]).strip():
+            return (
+                f"Row {first + count} has {len(row)} cells, but the header has {len(names)}. "
+                "Delete the row if it is a note, or put quotes round a value with a separator."
             )
-        return (row + [""] * len(names))[: len(names)]
-
-    numbered = enumerate(chain(head[position + 1 :], rows), start=position + 2)
-    body = (row if len(row) == len(names) else fitted(number, row) for number, row in numbered)
-    blocks = [pd.DataFrame(columns=range(len(names)), dtype=dtype)]
-    while block := list(islice(body, 1 + 2**20 // len(names))):
-        blocks.append(pd.DataFrame(block, dtype=dtype))
-    cells = pd.concat(blocks, ignore_index=True).set_axis(names, axis=1)
-    return cells.set_axis(cells.index + position + 2)
+    return ""
 
 
 def _tidy(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Name every column once, and drop what is not data: empty rows and columns, and a total."""
-    columns, used = {}, pd.Series(False, cells.index)
+    columns, used = {}, np.zeros(len(cells), bool)
     for number, (label, column) in enumerate(cells.items(), start=1):
-        filled = column.notna() if column.dtype.kind in "biufmM" else as_text(column) != ""
-        used |= filled.astype(bool)
+        if column.dtype.kind == "O":
+            filled = (as_text(column) != "").to_numpy(bool)
+        else:
+            filled = column.notna().to_numpy()
+        used |= filled
         if (name := unicodedata.normalize("NFC", str(label).strip())) in columns:
             raise ValueError(f"Several columns are named {name!r}. Give each its own name.")
         if name or filled.any():
