@@ -16,18 +16,20 @@ MIN_OBSERVED = 0.1
 class CensoringModel:
     """G(t | x) = P(C >= t | x) = exp(-rate(x) H(t-)), with events leaving first at tied times.
 
-    With late entry, t is the time since entry.
+    With late entry, t is the time since entry. ``penalty`` replaces the default ridge penalty.
     """
 
-    def __init__(self, X: Any, outcome: Outcome) -> None:
+    def __init__(self, X: Any, outcome: Outcome, penalty: float | None = None) -> None:
         self.covariates = Covariates(scores=True)
         matrix = self.covariates.fit_transform(X)
         watched = outcome.time if outcome.entry is None else outcome.time - outcome.entry
         self.observed_times = np.unique(watched)
         leaving = np.where(outcome.event, just_before(watched), watched)
         risk_sets = RiskSets(Outcome(leaving, ~outcome.event))
-        # More columns, more noise to resist: the prior variance of the log rate stays below one.
-        self.coefficients = risk_sets.fit(matrix, penalty=10 + matrix.shape[1])
+        if penalty is None:
+            # More columns, more noise to resist: the prior variance of the log rate stays below 1.
+            penalty = 10 + matrix.shape[1]
+        self.coefficients = risk_sets.fit(matrix, penalty)
         self.times = risk_sets.times
         self.hazard = np.append(0, risk_sets.baseline(matrix @ self.coefficients))
 

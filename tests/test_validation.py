@@ -98,8 +98,7 @@ def test_true_curves_that_cross_have_a_slope_of_one():
 
 @pytest.mark.parametrize(("cause", "effect"), [(None, 0.7), ("a", 1.1)])
 def test_the_intervals_cover(cause, effect, monkeypatch):
-    monkeypatch.setattr(jackknife, "FEWEST_PARTS", 10)  # as valid, and several times quicker
-    monkeypatch.setattr(jackknife, "MOST_PARTS", 10)
+    monkeypatch.setattr(jackknife, "PARTS", 10)  # as valid, and several times quicker
     rng = np.random.default_rng(0)
     truth = metrics.validate(*draw(60_000, rng, cause, effect), 1, cause).estimate
     if effect == 0.7:

@@ -17,6 +17,8 @@ from survlib.times import just_before, rounded_up
 
 #: Two samples from one study are taken for different studies about this rarely.
 FALSE_ALARM = 1e-6
+#: Light, since a covariate can set the censoring time exactly, and shrinking it would bias scores.
+PENALTY_PER_COLUMN = 0.1
 
 
 class Censoring:
@@ -108,9 +110,8 @@ class CovariateCensoring(Censoring):
     def _fit(self) -> None:
         # The study's end takes everyone alike, which would hide the covariates' effect before it.
         time = self.outcome.time
-        self.model = CensoringModel(
-            self.X, Outcome(time, self.outcome.event | (time == time.max()))
-        )
+        leaving = Outcome(time, self.outcome.event | (time == time.max()))
+        self.model = CensoringModel(self.X, leaving, PENALTY_PER_COLUMN * self.X.shape[1])
         self.rate = self.model.rate(self.X)
 
     def before(self, t: ArrayLike) -> Floats:

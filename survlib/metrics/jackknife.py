@@ -15,8 +15,8 @@ from scipy.special import stdtrit
 from survlib.distribution.hooks import Seed
 from survlib.outcome import Floats
 
-#: More parts give steadier intervals, and take longer: large samples get fewer.
-FEWEST_PARTS, MOST_PARTS, ROWS_TIMES_PARTS = 40, 100, 200_000
+#: With this many, an interval's width varies by about a tenth from seed to seed.
+PARTS = 50
 CONFIDENCE = 0.95
 
 
@@ -27,8 +27,7 @@ def deal_parts(rows: int, groups: Any, random_state: Seed) -> NDArray[np.intp]:
         raise ValueError(f"groups must name the subject of each of the {rows} rows, with no blank.")
     if subject.max() < 2:
         raise ValueError(f"An interval needs three subjects or more, not {subject.max() + 1}.")
-    parts = np.clip(ROWS_TIMES_PARTS // rows, FEWEST_PARTS, MOST_PARTS)
-    return np.random.default_rng(random_state).permutation(subject.max() + 1)[subject] % parts
+    return np.random.default_rng(random_state).permutation(subject.max() + 1)[subject] % PARTS
 
 
 def deviations(estimate: Callable[[NDArray[np.bool_]], Floats], part: NDArray[np.intp]) -> Floats:
