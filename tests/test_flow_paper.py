@@ -15,18 +15,16 @@ def test_the_papers_risk_is_the_limit_of_the_sampled_one():
     assert np.corrcoef(limit, sampled)[0, 1] > 0.99
 
 
-def test_each_scheme_is_scored_on_rows_that_it_did_not_fit():
-    seen = []
+def test_each_scheme_is_scored_on_rows_that_it_did_not_fit(monkeypatch):
+    fits = []
 
-    class Watched(SurvivalFlow):
-        def fit(self, X, y):
-            self.rows_ = set(X.index)
-            return self
+    def fit(self, X, y):
+        fits.append((self.hierarchy, self.max_steps))
+        self.rows_ = set(X.index)
+        return self
 
-        def score(self, X, y):
-            seen.append(self.hierarchy)
-            return len(set(X.index) - self.rows_)
-
-    scores = try_schemes(Watched(), *PAPER_LAW.sample(100, random_state=0))
+    monkeypatch.setattr(SurvivalFlow, "fit", fit)
+    monkeypatch.setattr(SurvivalFlow, "score", lambda self, X, y: len(set(X.index) - self.rows_))
+    scores = try_schemes("RGBSG", 8, *PAPER_LAW.sample(100, random_state=0))
     assert scores.to_dict() == dict.fromkeys(SCHEMES, 20)
-    assert seen == list(SCHEMES.values())
+    assert fits == [(None, 8), (None, 2), ("shared", 2), ("discrete", 2), ("continuous", 2)]

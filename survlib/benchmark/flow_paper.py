@@ -1,10 +1,10 @@
 """What the notebooks on the flow paper share: its model on a budget, and its risk score."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
 from survlib.covariates import familiar_rows
@@ -13,30 +13,39 @@ from survlib.flow import SurvivalFlow, paper_flow
 from survlib.outcome import Target
 from survlib.times import Floats
 
-#: The paper's schemes by name, and the ``hierarchy`` setting of each.
-SCHEMES = {"none": None, "shared": "shared", "discrete": "discrete", "continuous": "continuous"}
+#: Each scheme's ``hierarchy``, and its share of the training steps. A step of a hierarchy costs
+#: about four without one, so all cost about the same but "none, briefly", which shows what a
+#: hierarchy adds step for step.
+SCHEMES = {
+    "none": (None, 1),
+    "none, briefly": (None, 1 / 4),
+    "shared": ("shared", 1 / 4),
+    "discrete": ("discrete", 1 / 4),
+    "continuous": ("continuous", 1 / 4),
+}
 
 
 def rebuilt_flow(cohort: str, scheme: str, steps: int, random_state: int) -> SurvivalFlow:
-    """The paper's model at ``cohort``'s sizes, with one of its ``SCHEMES``.
+    """The paper's model at ``cohort``'s sizes, under one of the ``SCHEMES``.
 
-    It is slow, so it trains for at most ``steps`` steps, at twice ``paper_flow``'s rate.
+    It is slow, so it trains for at most its share of ``steps``, at twice ``paper_flow``'s rate.
     """
+    hierarchy, share = SCHEMES[scheme]
     model = paper_flow(cohort, random_state)
-    return model.set_params(hierarchy=SCHEMES[scheme], max_steps=steps, learning_rate=0.02)
+    return model.set_params(hierarchy=hierarchy, max_steps=ceil(share * steps), learning_rate=0.02)
 
 
-def try_schemes(model: SurvivalFlow, X: Any, y: Target) -> pd.Series:
-    """The concordance of ``model`` under each scheme, on a fifth of the training rows X and y."""
+def try_schemes(cohort: str, steps: int, X: Any, y: Target) -> pd.Series:
+    """Each scheme's ``rebuilt_flow``, scored on a held-out fifth of the training rows X and y."""
     X_fit, X_held, y_fit, y_held = train_test_split(
         X, y, test_size=0.2, stratify=y["event"], random_state=0
     )
-    scores = {}
-    for scheme, hierarchy in SCHEMES.items():
-        fitted = clone(model).set_params(hierarchy=hierarchy).fit(X_fit, y_fit)
+    concordance = {}
+    for scheme in SCHEMES:
+        model = rebuilt_flow(cohort, scheme, steps, random_state=0).fit(X_fit, y_fit)
         with familiar_rows():
-            scores[scheme] = fitted.score(X_held, y_held)
-    return pd.Series(scores)
+            concordance[scheme] = model.score(X_held, y_held)
+    return pd.Series(concordance)
 
 
 def papers_risk(d: Distribution, random_state: int | None = None) -> Floats:
