@@ -54,6 +54,8 @@ def test_of_weights_that_cannot_be_counts_only_the_ratios_matter():
     y = censor(rng.exponential(np.exp(x[:, 0])), 3)
     small, large = (flow(max_steps=20).fit(x, y, k * weight).predict(x) for k in (1e-3, 5000))
     np.testing.assert_allclose(small, large, atol=1e-3)
+    whole = flow(max_steps=20).fit(x, y, np.round(5000 * weight), groups=range(300)).predict(x)
+    np.testing.assert_allclose(whole, large, atol=1e-3)
 
 
 @pytest.mark.parametrize("subjects", [2, 7, 200])

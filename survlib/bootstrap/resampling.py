@@ -29,7 +29,7 @@ class Resampler:
         """Groups, if given; else the sum of the counts, if the weights are counts; else rows."""
         if self.subjects is not None:
             return len(np.unique(self.subjects[self.weight > 0]))
-        return self.weight.sum() if are_counts(self.weight) else np.count_nonzero(self.weight)
+        return float(self.weight.sum() if are_counts(self.weight) else np.sum(self.weight > 0))
 
     def draw(self, rng: np.random.Generator) -> tuple:
         """As many subjects again; drawn afresh if they have too few events to fit a model to."""

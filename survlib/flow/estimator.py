@@ -164,7 +164,7 @@ class SurvivalFlow(SurvivalEstimator):
 
         Whole-number weights are counts: a row of weight 50 is 50 subjects, and one of weight zero
         is left out. Of other weights, only the ratios matter. Rows with one label in ``groups``
-        are one subject, who is held out whole.
+        are one subject, whatever their weights, who is held out whole.
         """
         check_settings(self)
         outcome, weight = self._start_fit(X, y, sample_weight, groups)

@@ -20,8 +20,8 @@ class Sample:
     """Rows of positive weight, with their subjects.
 
     Whole-number weights are counts. Such a row is written out as so many copies, each a subject
-    who may be held out alone. Other weights cannot be counts, so only their ratios matter. With
-    ``groups``, the subjects are the groups.
+    who may be held out alone. Other weights cannot be counts, so only their ratios matter. The
+    same holds with ``groups``, where the subjects are the groups.
 
     Attributes
     ----------
@@ -37,7 +37,7 @@ class Sample:
 
     def __init__(self, outcome: Outcome, weight: Floats, groups: ArrayLike | None) -> None:
         self.outcome, rows = outcome, len(outcome)
-        if are_counts(weight):
+        if groups is None and are_counts(weight):
             self.count = weight
         else:
             self.count, weight = np.ones(rows), weight / weight.mean()
