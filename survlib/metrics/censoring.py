@@ -4,6 +4,7 @@ A subject censored before time t has an unknown fate at t. The subjects whose fa
 in for them, each weighted by 1 / G, where G is the chance of having stayed under observation.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,15 +32,17 @@ class Censoring:
     ----------
     known_until : float
         The end of the source's follow-up; infinite if the scored rows are their own source.
-    event_weight : ndarray
-        1 / G just before each row's event, and 0 for a censored row.
     """
 
     def __init__(self, outcome: Outcome, source: Outcome) -> None:
         self.outcome, self.source = outcome, source
         self.known_until = np.inf if source is outcome else float(source.time.max())
         self._fit()
-        self.event_weight = outcome.event / self.before(outcome.time)
+
+    @cached_property
+    def event_weight(self) -> Floats:
+        """1 / G just before each row's event, and 0 for a censored row."""
+        return self.outcome.event / self.before(self.outcome.time)
 
     def _fit(self) -> None:
         table = product_limit(self.source.time, self.source.event, censoring=True)

@@ -156,16 +156,16 @@ def _weigh_pairs(
     """The weight of the concordant pairs, and of all pairs, where all rows share one G."""
     from survlib.metrics.pairs import sweep
 
-    time, weight = outcome.time, censoring.event_weight
+    time = outcome.time
     # Someone who outlasts an event had to be watched as long as it, so has the same weight.
     events, right, pairs = count_pairs(outcome, rank)
-    each = (scored & counted)[events] * weight[events] ** 2
+    each = (scored & counted)[events] / censoring.before(time[events]) ** 2
     right_weight, total_weight = each @ right, each @ pairs
 
     # Someone who had another cause by then had to be watched only until that.
     other_cause = outcome.event & ~scored
     if other_cause.any():
-        order = np.argsort(time)
+        order, weight = np.argsort(time), censoring.event_weight
         events = order[(scored & counted)[order]]
         stops = np.searchsorted(time[order], time[events], side="right")
         right, pairs = sweep(rank[order], (weight * other_cause)[order], rank[events], stops)
