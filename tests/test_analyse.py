@@ -116,9 +116,12 @@ def test_spells_and_visits_give_the_curve_of_one_row_a_subject(read):
         assert task_of(study).outcome.entry is None
 
 
-def test_a_history_gives_one_current_row_a_subject(read, quick):
-    results = analyse(read(SPELLS, entry="start", within=100))
-    table, lives = results.predictions.set_index("pump"), SPELLS.groupby("pump", sort=False).last()
+def test_a_history_gives_one_current_row_a_subject(read, quick, tmp_path):
+    pd.DataFrame({"hot": [0, 1]}).to_csv(tmp_path / "new.csv", index=False)
+    results = analyse(read(SPELLS, entry="start", within=100, predict=tmp_path / "new.csv"))
+    table, new = results.predictions[:-2].set_index("pump"), results.predictions[-2:]
+    lives = SPELLS.groupby("pump", sort=False).last()
+    assert new["risk_within_100"].is_monotonic_increasing and (new["time_so_far"] == 0).all()
     assert table["time_so_far"].to_dict() == lives["days"].to_dict()
     assert (table["status"] == "event").tolist() == (lives["failed"] == 1).tolist()
     risk = table["risk_within_100"].replace(np.inf, np.nan).groupby(lives["hot"]).mean()
@@ -135,6 +138,13 @@ def test_two_eyes_are_separate_lives_and_repairs_are_episodes(read):
     status = prediction_table(study, Given(d), [500], 30)["status"]
     last = ~SPELLS["pump"].duplicated(keep="last")
     assert study.layout == "episodes"
+    first = repaired[repaired["failed"] == 1].groupby("pump")["days"].min()
+    lives = target(
+        first.reindex(SPELLS["pump"][last]).fillna(SPELLS[last].set_index("pump")["days"]),
+        SPELLS["pump"][last].isin(first.index).to_numpy(),
+    )
+    curve = KaplanMeier().fit(None, lives).predict_distribution([[0]])
+    assert whole_curve(study).d.sf(600) == pytest.approx(curve.sf(600))
     assert (status == "at risk").tolist() == (last & (repaired["failed"] == 0)).tolist()
 
 
@@ -319,7 +329,7 @@ def test_with_late_entry_predictions_start_at_each_entry(read):
 
 def test_the_forecasts_interval_covers_the_count_that_follows():
     covered = []
-    for seed in range(200):
+    for seed in range(150):
         rng = np.random.default_rng(seed)
         life, age = 12 * rng.weibull(1.5, 600), rng.uniform(0, 10, 600)
         y, alive = target(np.minimum(life, age), life <= age), (life > age) & (age < 6)

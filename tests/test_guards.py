@@ -230,7 +230,7 @@ def test_dates_are_left_out_however_they_are_written_and_salaries_are_not(read):
     lots = rng.choice(["Lot-17", "Mark 12"], 200)
     study = read(table.assign(**dates, pay=rng.integers(35_000, 48_000, 200), lot=lots))
     assert set(study.left_out.index[study.left_out == DATES]) == set(dates)
-    assert list(study.X) == ["age", "arm", "pay", "lot"]
+    assert list(study.X) == ["age", "arm", "pay", "lot"] and "could be dates" in study.cautions[0]
 
 
 def test_the_labels_of_filtered_rows_are_not_a_covariate(tmp_path):

@@ -49,8 +49,13 @@ def check_covariates(X: pd.DataFrame, left_out: dict[str, str]) -> None:
 def weaknesses(X: pd.DataFrame, subjects: pd.DataFrame, options: Options) -> list[str]:
     """Cautions about a table that can be analysed."""
     cautions = []
-    for name, values in X.items():
-        if values.dtype.kind == "f" and (wild := wild_value(values)):
+    for name, values in X.select_dtypes(float).items():
+        if counts_dates(values.to_numpy()) and name not in (*options.keep, *options.use):
+            cautions.append(
+                f"{name!r} is used as a number, but could be dates as a computer counts them. If "
+                "it is a date that came after the start, name it after --drop."
+            )
+        if wild := wild_value(values):
             cautions.append(
                 f"In {name!r}, {wild}. If it is a code for a blank, name it after --missing."
             )

@@ -8,7 +8,6 @@ import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from survlib import metrics, plots
 from survlib.analysis.drivers import Driver
@@ -30,8 +29,8 @@ def curves(groups: Mapping[str, Curve], unit: str, cause: str | None = None) -> 
         band = {"step": "post", "color": colour, "alpha": 0.2, "linewidth": 0}
         ax.fill_between(table.index, table["low"], table["high"], **band)
     ax.set(xlabel=f"time ({_label(unit, 30)})", ylim=(0, 1.02 if cause is None else None))
-    ax.set(ylabel="event-free" if cause is None else f"have had {_label(cause, 20)}")
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set(ylabel="event-free" if cause is None else _label(f"incidence: {cause}", 30))
+    ax.yaxis.set_major_formatter(_percent)
     if labels:
         figure.legend(lines, labels, loc="outside upper center", ncols=2)
     return figure
@@ -43,7 +42,7 @@ def driver(driver: Driver, top: float) -> Figure:
     risk = driver.risk[driver.risk.index.notna()]
     ax.plot(risk.index, risk, "o-", color=plots.COLOURS["flow"], markersize=4)
     ax.set(ylabel="risk", ylim=(0, top))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(_percent)
     return figure
 
 
@@ -67,7 +66,7 @@ def calibration(comparison: Comparison, time: float) -> Figure:
     ax.axline((0, 0), slope=1, color="black", linestyle=":")
     ax.set(xlabel="predicted risk", ylabel="observed risk", xlim=limits, ylim=limits)
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(_percent)
     figure.legend(loc="outside upper center", ncols=4, columnspacing=1, handlelength=1.2)
     return figure
 
@@ -82,8 +81,12 @@ def example_curves(task: Task, d: Distribution, unit: str) -> Figure:
     ax.set_prop_cycle(color=sns.color_palette("crest", 5))
     ax.plot(times.T, task.risk(task.from_start(shown), times).T)
     ax.set(xlabel=f"time ({_label(unit, 30)})", ylabel="risk", ylim=(0, None))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(_percent)
     return figure
+
+
+def _percent(share: float, _: int) -> str:
+    return f"{100 * share:g}%"
 
 
 def _label(text: str, width: int) -> str:

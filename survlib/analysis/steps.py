@@ -70,7 +70,8 @@ class Results:
         if flagged := (notes.str.strip("; ") != "").sum():
             cautions.append(
                 f"New subjects with a note in predictions.csv: {flagged:,}. Outside a covariate's "
-                "training range predictions stay flat, and an unseen label counts as average."
+                "training range predictions stay flat, and an unseen label or blank counts as "
+                "average."
             )
         if self.external is None and len(new := self.study.new_subjects) and new["event"].any():
             cautions.append(

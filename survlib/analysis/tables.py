@@ -36,7 +36,7 @@ def most_at_risk(
             "risk": rows[risk].map(wording.percent).astype(object) + marks,
         }
     )
-    if "id" not in study.subjects:
+    if "id" not in study.subjects or (rows.iloc[:, 1] == "").any():
         return table.set_index("row")
     return table.set_axis(pd.Index(rows.iloc[:, 1], name=study.options.id))
 
@@ -60,8 +60,7 @@ def curve_at(curve: Curve, times: list[float], cause: str | None, study: Study) 
         return f"{row['estimate']:.1%}{interval if np.isfinite(row['low']) else ''}"
 
     shares = curve.at(np.array(times), cause).apply(spell, axis=1)
-    end, entry = study.subjects["time"], study.subjects.get("entry", 0)
-    at_risk = [f"{((end >= t) & ((entry < t) | (entry == 0))).sum():,}" for t in times]
+    at_risk = [f"{curve.at_risk(time):,}" for time in times]
     table = pd.DataFrame({"have had it" if cause else "event-free": shares, "at risk": at_risk})
     return table.rename(lambda t: wording.number(t, 6)).rename_axis(study.unit)
 
@@ -77,7 +76,7 @@ def group_sizes(groups: Groups, study: Study) -> pd.DataFrame:
     rows = {
         name: {
             "size": f"{curve.subjects:,}",
-            "events": f"{curve.events:,}",
+            "events": f"{curve.rows.wanted.event.sum():,}",
             "expected if alike": f"{groups.test.events['expected'][name]:,.1f}",
             "median": median(curve),
         }
@@ -113,6 +112,13 @@ def importance(falls: pd.DataFrame) -> pd.DataFrame:
         for fall, error in zip(falls["fall"], falls["error"], strict=True)
     ]
     return pd.DataFrame({"pairs in 100 lost": spelled}, falls.index)
+
+
+def columns(study: Study) -> pd.DataFrame:
+    """Each column of the file, and in a few words how it was read."""
+    account = study.columns
+    blanks = ("; " + account["blanks"] + " blank").where(~account["blanks"].isin(["", "0"]), "")
+    return (account["use"] + ": " + account["details"] + blanks).to_frame("read as")
 
 
 def ratios(terms: pd.DataFrame) -> pd.DataFrame:

@@ -90,12 +90,12 @@ def expected(forecast: Forecast, window: float, study: Study, new: bool = False)
     sentence = (
         f"Of {forecast.subjects:,} {who} still at risk, expect about "
         f"{number(forecast.expected, 2)} to {happen(study)} within {ahead} "
-        f"(95% interval: {forecast.low:,} to {forecast.high:,})."
+        f"of when they were last seen (95% interval: {forecast.low:,} to {forecast.high:,})."
     )
     if forecast.beyond:
         sentence += (
-            f" Another {forecast.beyond:,} would by then have lasted longer than anyone was "
-            "followed: their risk is unknown, which does not mean low."
+            f" For another {forecast.beyond:,}, that is later than anyone was followed: their "
+            "risk is unknown, which does not mean low."
         )
     return sentence
 
@@ -112,7 +112,8 @@ def trust(score: Trust, study: Study) -> str:
     )
     if score.predicts:
         return picks
-    return f"As far as these data show, the columns predict nothing. {picks}"
+    missed = " But with so few events, a real effect could be missed." * (score.high > 0.65)
+    return f"As far as these data show, the columns predict nothing.{missed} {picks}"
 
 
 def direction(driver: Driver) -> str:

@@ -78,6 +78,7 @@ class WeibullAFT(Peer):
             # Its advice is about standard errors and rare columns, which the penalty covers.
             warnings.simplefilter("ignore")
             model = WeibullAFTFitter(penalizer=penalty)
+            table = table[table["entry"] < table["time"]]  # the others were never at risk
             model.fit(table, "time", "event", entry_col="entry", fit_options={"maxiter": 1000})
         log_scale = model.params_["lambda_"]
         self.coef_ = log_scale.reindex(names, fill_value=0).to_numpy()

@@ -153,7 +153,7 @@ def wild_value(values: pd.Series) -> str:
 def describe(values: pd.Series) -> str:
     """A few words on a column's contents, for the reader to check against the file."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        common = [label[:30] for label in values.value_counts().index[:4]]
+        common = [label[:80] for label in values.value_counts().index[:4]]
         return f"{values.nunique():,} labels: {', '.join(common)}" + ", …" * (values.nunique() > 4)
     numbers = values.to_numpy()[values.notna().to_numpy()]
     if not len(numbers):
