@@ -217,7 +217,7 @@ def test_identifiers_and_dates_are_not_covariates(read):
     assert set(study.left_out.index) == {"pump", "installed", "fault", "n", "site", "serial_no"}
     years = read(pumps, keep="installed").X["installed"]
     first = pd.Timestamp(pumps["installed"][0])
-    assert years.iloc[0] == pytest.approx(first.year + first.dayofyear / 365.25, abs=0.01)
+    assert years.iloc[0] == pytest.approx(first.year + first.day_of_year / 365.25, abs=0.01)
 
 
 def test_dates_are_left_out_however_they_are_written_and_salaries_are_not(read):

@@ -112,7 +112,7 @@ def trust(score: Trust, study: Study) -> str:
     )
     if score.predicts:
         return picks
-    missed = " But with so few events, a real effect could be missed." * (score.high > 0.65)
+    missed = " But with so few events, a real effect could be missed." if score.high > 0.65 else ""
     return f"As far as these data show, the columns predict nothing.{missed} {picks}"
 
 

@@ -230,9 +230,9 @@ def _typed(column: pd.Series) -> pd.Series:
 def _decimal_mark(cells: pd.DataFrame, usual: str | None) -> str:
     """The mark that more cells need. A file with only the likes of 1,234 does not say."""
     texts = {
-        name: as_text(column[~_typed(column)]) if column.dtype == object else column
+        name: as_text(column[~_typed(column)]) if column.dtype == object else column.astype(TEXT)
         for name, column in cells.items()
-        if column.dtype in (object, TEXT)
+        if pd.api.types.is_string_dtype(column.dtype)
     }
     every = pd.concat([pd.Series(dtype=TEXT), *texts.values()], ignore_index=True)
     marked = every[every.str.contains("[.,]", na=False)]

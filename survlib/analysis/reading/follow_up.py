@@ -192,7 +192,7 @@ def _close(
 
 def _placeholder(dates: pd.Series) -> pd.Series:
     """Rows with a date such as 1900-01-01 or 2099-12-31 that lies decades from all others."""
-    year, turn = dates.dt.year, dates.dt.dayofyear.isin([1, 364, 365, 366])
+    year, turn = dates.dt.year, dates.dt.day_of_year.isin([1, 364, 365, 366])
     usual = turn & ((year <= 1904) | (year == 1970) | (year >= 2049))
     others = year[~usual]
     return usual & ((year < others.min() - 20) | (year > others.max() + 20))
