@@ -105,6 +105,14 @@ def seeded(estimator: Any, rng: np.random.Generator) -> Any:
     return model.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
 
 
+def to_be_averaged(estimator: Any) -> Any:
+    """An unfitted copy that knows its predictions will be averaged with those of others."""
+    model = clone(estimator)
+    if isinstance(final := final_step(model), SurvivalEstimator):
+        final._prepare_to_be_averaged()
+    return model
+
+
 def fit_copy(
     estimator: Any,
     X: pd.DataFrame,

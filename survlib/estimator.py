@@ -152,6 +152,9 @@ class SurvivalEstimator(BaseEstimator, ABC):
         self.training_ = Training(len(y), int(observed.sum()), _column_names(X))
         return outcome, weight
 
+    def _prepare_to_be_averaged(self) -> None:
+        """Called on a copy that will be one of several, so that an ensemble can shrink."""
+
     def _finish(self, d: Curves, X: Any) -> Curves:
         """Give new curves the labels of their rows, and the time from which they can be trusted."""
         d.trusted_from = self.trusted_from_

@@ -28,6 +28,8 @@ every_peer = pytest.mark.parametrize("name", peers.__all__)
 def small(name):
     model = getattr(peers, name)()
     settings = {"random_state": 0, "n_estimators": 10, "max_trees": 20, "max_epochs": 20}
+    if name == "LightGBM":  # whose trees take smaller steps
+        settings["max_trees"] = 200
     return model.set_params(**{k: v for k, v in settings.items() if k in model.get_params()})
 
 

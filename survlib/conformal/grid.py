@@ -6,7 +6,7 @@ from survlib.distribution import product_limit
 from survlib.distribution.compact import InterpolatedSteps
 from survlib.outcome import Floats, Outcome
 
-MAX_KNOTS = 80
+MAX_KNOTS = 32
 
 
 def shares(count: int) -> Floats:

@@ -116,7 +116,7 @@ class IndividualCPS(SurvivalEstimator):
                 folds = crossfit.deal_folds(outcome.event, subjects, FOLDS, rng)
             self.folds_ = folds
             self.estimators_ = crossfit.fit_folds(
-                self.estimator,
+                crossfit.to_be_averaged(self.estimator),
                 frame,
                 outcome.to_target(),
                 self.folds_,

@@ -14,10 +14,10 @@ from survlib.distribution import Distribution, row_chunks
 from survlib.distribution.hooks import Rows, rows_of
 from survlib.flow.clock import Clock
 from survlib.flow.hierarchies import WHOLE, Cut
-from survlib.flow.kernel import one_blas_thread
 from survlib.flow.model import ConditionalFlow
 from survlib.flow.roots import solve
 from survlib.flow.rounding import Rounding
+from survlib.flow.threads import for_each
 from survlib.outcome import Floats
 
 _FAR = 1e6  # on the clock, as good as infinite
@@ -75,10 +75,8 @@ class FlowDistribution(Distribution):
         return t
 
     def _sample(self, size: int, rng: np.random.Generator) -> Floats:
-        def draw(conditions: Tensor, wanted: Floats) -> Floats:
-            return self._smooth_sample(conditions, wanted.shape[1], rng)
-
-        return self.rounding.round_up(self._by_chunks(draw, np.empty((1, size)), members=1))
+        uniform = rng.random((len(self), size))
+        return self.rounding.round_up(self._by_chunks(self._smooth_sample, uniform, members=1))
 
     def _lower(self, level: Floats, survived: Floats) -> Floats:
         """For all the data say, events found at the first inspection came at once."""
@@ -130,19 +128,20 @@ class FlowDistribution(Distribution):
         u = solve(self._log_odds, conditions, log_odds, members_own.mean(0, keepdim=True))
         return np.select([level >= 1, level <= 0], [0.0, np.inf], self.clock.time(u[0].numpy()))
 
-    def _smooth_sample(self, conditions: Tensor, size: int, rng: np.random.Generator) -> Floats:
-        """Pick a member for each draw, and push a latent draw through that member alone."""
+    def _smooth_sample(self, conditions: Tensor, uniform: Floats) -> Floats:
+        """Each uniform number picks a member, and what is left of it a latent draw for that one."""
         members, rows, _ = conditions.shape
-        member = rng.integers(members, size=(rows, size))
+        member, row = (members * uniform).astype(np.intp), np.arange(rows)[:, None]
         # A member solves all its draws for a row together; a draw's turn is its place among them.
         turn = np.zeros_like(member)
         for m in range(members):
             turn += (member == m) * (np.cumsum(member == m, axis=1) - 1)
-        level = rng.random((members, rows, turn.max() + 1)).clip(1e-300)
+        level = np.full((members, rows, turn.max() + 1), 0.5)
+        level[member, row, turn] = (members * uniform - member).clip(1e-300)
         z = self.flow.latent.isf(torch.from_numpy(level))
         guess = self.flow.from_latent(conditions, z, self.cut)
         u = solve(partial(self.flow.to_latent, cut=self.cut), conditions, z, guess, tolerance=1e-4)
-        return self.clock.time(u.numpy()[member, np.arange(rows)[:, None], turn])
+        return self.clock.time(u.numpy()[member, row, turn])
 
     def _read(self, t: Floats) -> Tensor:
         return torch.from_numpy(self.clock(t).clip(-_FAR, _FAR))[None]
@@ -165,17 +164,22 @@ class FlowDistribution(Distribution):
         cdf = -torch.expm1(log_sf).clamp(max=-1e-300)
         return (cdf.log() - log_sf)[None], (hazard / cdf).log()[None]
 
-    @torch.no_grad()
     def _by_chunks(
         self, function: Callable[[Tensor, Floats], Floats], values: Floats, members: int = 0
     ) -> Floats:
         """``function(conditions, values)``, where each value goes through so many ``members``."""
         members = members or len(self.conditions)
         result = np.empty((len(self), values.shape[1]))
-        with one_blas_thread():
-            for columns in row_chunks(values.shape[1], members, _CHUNK):
-                some = values[:, columns]
-                # A row's splines take about as much room as 16 points.
-                for rows in row_chunks(len(self), members * (some.shape[1] + 16), _CHUNK):
-                    result[rows, columns] = function(self.conditions[:, rows], rows_of(some, rows))
+        chunks = [
+            (rows, columns)
+            for columns in row_chunks(values.shape[1], members, _CHUNK)
+            # A row's splines take about as much room as 16 points.
+            for rows in row_chunks(len(self), members * (values[:, columns].shape[1] + 16), _CHUNK)
+        ]
+
+        def fill(chunk: tuple[slice, slice]) -> None:
+            rows, columns = chunk
+            result[chunk] = function(self.conditions[:, rows], rows_of(values[:, columns], rows))
+
+        for_each(fill, chunks)
         return result

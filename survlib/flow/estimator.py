@@ -20,15 +20,16 @@ from survlib.flow.additions import DefaultRecipe
 from survlib.flow.additions.kaplan_meier_clock import first_inspection
 from survlib.flow.distribution import FlowDistribution
 from survlib.flow.field import STEPS
-from survlib.flow.kernel import one_blas_thread
 from survlib.flow.model import ConditionalFlow
 from survlib.flow.optimiser import Optimiser
 from survlib.flow.paper import PaperRecipe
 from survlib.flow.sample import Sample
 from survlib.flow.settings import check_settings
+from survlib.flow.threads import for_each, one_blas_thread
 from survlib.flow.training import endless_batches, train_to_the_end, train_until_stalled
 from survlib.outcome import Target
 
+MEMBERS, MEMBERS_IF_AVERAGED = 5, 3
 #: A fit borrows torch's generator and NumPy's thread limit, which all threads share.
 _ONE_FIT = Lock()
 
@@ -48,7 +49,8 @@ class SurvivalFlow(SurvivalEstimator):
     engine : "fused" or "torchdiffeq"
         The solver: a compiled kernel, or the paper's adaptive solver with adjoint gradients.
     members
-        Flows in the ensemble.
+        Flows in the ensemble. By default five, or three where ``IndividualCPS`` will average five
+        such ensembles.
     hidden
         Widths of the hidden layers of pi.
     n_bases
@@ -109,7 +111,7 @@ class SurvivalFlow(SurvivalEstimator):
         hierarchy: str | None = None,
         engine: str = "fused",
         *,
-        members: int = 5,
+        members: int | None = None,
         hidden: tuple[int, ...] = (32, 32),
         n_bases: int = 8,
         bases: str = "splines",
@@ -153,6 +155,15 @@ class SurvivalFlow(SurvivalEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
+    @property
+    def ensemble_size(self) -> int:
+        """``members``, or its default."""
+        return MEMBERS if self.members is None else self.members
+
+    def _prepare_to_be_averaged(self) -> None:
+        if self.members is None:
+            self.members = MEMBERS_IF_AVERAGED
+
     def fit(
         self,
         X: Any,
@@ -193,17 +204,20 @@ class SurvivalFlow(SurvivalEstimator):
         x = self._inputs(X, np.float64)
         members, width = self.flow_.network.members, self.flow_.network.outputs
         conditions = torch.empty(members, len(x), width, dtype=torch.float64)
-        for rows in row_chunks(len(x), 1, cells=512):
+
+        def fill(rows: slice) -> None:
             conditions[:, rows] = self.flow_.conditions(x[rows].expand(members, *x[rows].shape))
+
+        for_each(fill, row_chunks(len(x), 1, cells=512))
         time_scale = self.clock_, self.rounding_, self.first_inspection_, self.horizon_
         return self._finish(FlowDistribution(self.flow_, conditions, *time_scale), X)
 
     def _train(self, recipe: PaperRecipe, x: Tensor, rng: np.random.Generator) -> ConditionalFlow:
         sample, device = recipe.sample, torch.device(self.device)
         if self.early_stopping:
-            own, held = sample.split(self.members, rng)
+            own, held = sample.split(self.ensemble_size, rng)
         else:
-            own = sample.all_rows(self.members, rng)
+            own = sample.all_rows(self.ensemble_size, rng)
         flow = recipe.flow(x, own).to(device)
         optimiser = Optimiser(flow, self.learning_rate, recipe.penalty(), sample.size)
 

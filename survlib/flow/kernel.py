@@ -12,15 +12,12 @@ Points go through in blocks, in short loops that either look up coefficients or 
 both: the compiler can then do the arithmetic for several points in one instruction.
 """
 
-from contextlib import AbstractContextManager
-from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 from numba import njit, uint32
 from numpy import ndarray
-from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 RANGE = 6.0  # the splines cover [-RANGE, RANGE] and are constant outside
@@ -153,14 +150,6 @@ class Heun(torch.autograd.Function):
         d_sigma = h * (d_table @ shapes[..., None])[..., 0].mT
         d_g = (timing[:, :, None] @ d_table)[:, :, 0]
         return *map(torch.from_numpy, (d_pi, d_sigma, d_g)), _tensor(d_z, points), None
-
-
-def one_blas_thread() -> AbstractContextManager:
-    """Hold NumPy to one thread. Its pool and torch's each spin while the other works."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-_thread_pools = cache(ThreadpoolController)  # finding the pools takes milliseconds
 
 
 def _working(values: ndarray) -> ndarray:

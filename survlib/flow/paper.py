@@ -67,10 +67,12 @@ class PaperRecipe:
         """pi(x): the user's encoder, if any, and then a network."""
         settings, encoder = self.settings, None
         if settings.encoder is not None:
-            encoder = Copies(settings.encoder, settings.members).cpu().float().eval()
+            encoder = Copies(settings.encoder, settings.ensemble_size).cpu().float().eval()
             example = encoder(example)
         sizes = [example.shape[-1], *settings.hidden, outputs]
-        network = Network(settings.members, sizes, silu if settings.bases == "splines" else selu)
+        network = Network(
+            settings.ensemble_size, sizes, silu if settings.bases == "splines" else selu
+        )
         last_weight, _ = network.layer(-1)
         last_weight.data.zero_()  # so that the flow starts as the identity
         return encoder, network
@@ -78,8 +80,10 @@ class PaperRecipe:
     def field(self) -> Field:
         """sigma(s) and g(z)."""
         if self.settings.bases == "splines":
-            return SplineField(self.hierarchy(), self.settings.members)
-        return NetworkField(self.hierarchy(), self.settings.members, *self.settings.basis_hidden)
+            return SplineField(self.hierarchy(), self.settings.ensemble_size)
+        return NetworkField(
+            self.hierarchy(), self.settings.ensemble_size, *self.settings.basis_hidden
+        )
 
     def hierarchy(self) -> Hierarchy:
         """How the bases take turns along s."""
@@ -91,7 +95,7 @@ class PaperRecipe:
             case "discrete":
                 return Discrete(growing, [1 / 3, 2 / 3, 1], settings.stage_weight)
             case "continuous":
-                return Continuous(growing, settings.members)
+                return Continuous(growing, settings.ensemble_size)
         return Hierarchy([k])
 
     def engine(self) -> Engine:

@@ -25,7 +25,8 @@ def check_settings(settings: Any) -> None:
 
     for name, choices in CHOICES.items():
         need(name, getattr(settings, name) in choices, f"one of {choices}")
-    for name in ("members", "n_bases", "solver_steps", "batch_size", "max_steps"):
+    counts = ["n_bases", "solver_steps", "batch_size", "max_steps"]
+    for name in counts if settings.members is None else ["members", *counts]:
         value = getattr(settings, name)
         need(name, isinstance(value, Integral) and int(value) > 0, "a positive whole number")
     for name in ("learning_rate", "tolerance", "conditional_weight", "shared_until"):

@@ -7,6 +7,7 @@ from torch import Tensor
 from survlib.covariates import Covariates
 from survlib.flow.additions.kaplan_meier_clock import kaplan_meier_clock
 from survlib.flow.additions.penalty import DecayAndSparsity
+from survlib.flow.additions.ramps import ramps_for
 from survlib.flow.additions.shifts import SHIFTS, ShiftedFlow
 from survlib.flow.additions.start import start_linearly
 from survlib.flow.additions.ties import rounding_of_ties
@@ -17,7 +18,7 @@ from survlib.flow.rounding import Rounding
 from survlib.outcome import Floats
 
 #: Smaller first weights find weak signals sooner, larger ones curvature.
-FIRST_LAYER_SCALE = 0.7
+FIRST_LAYER_SCALE, RAMP_SCALE = 0.7, 0.3
 
 
 class DefaultRecipe(PaperRecipe):
@@ -43,10 +44,17 @@ class DefaultRecipe(PaperRecipe):
         """Covariates also shift and stretch the map, starting from a linear model."""
         field = self.field()
         outputs = field.hierarchy.conditional_bases + SHIFTS
-        encoder, network = self.pi(x[own[:, :2]], outputs)
+        events = self.sample.count @ self.sample.outcome.event * min(1, self.sample.worth)
+        ramps = ramps_for(x, events) if self.settings.encoder is None else None
+        example = x[own[:, :2]]
+        encoder, network = self.pi(example if ramps is None else ramps(example), outputs)
         first_weight, _ = network.layer(0)
         first_weight.data *= FIRST_LAYER_SCALE
-        flow = ShiftedFlow(encoder, network, field, self.engine(), self.latent)
+        if ramps is not None:
+            # The columns' own weights start as they would without ramps, and the ramps' smaller.
+            first_weight.data *= (first_weight.shape[-1] / x.shape[-1]) ** 0.5
+            first_weight.data[..., x.shape[-1] :] *= RAMP_SCALE
+        flow = ShiftedFlow(ramps or encoder, network, field, self.engine(), self.latent)
         if encoder is None:
             start_linearly(flow, x, self.observations, own, self.sample.worth)
         return flow

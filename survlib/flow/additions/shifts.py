@@ -26,7 +26,7 @@ class ShiftedFlow(ConditionalFlow):
     def start_after(self, member: int, beta: Tensor, constant: float) -> None:
         """Make one member's after(x) start as x beta + constant."""
         _, bias = self.network.layer(-1)
-        self.skip[member, -1] = beta
+        self.skip[member, -1, : len(beta)] = beta
         bias.data[member, -1] = constant
 
     def conditions(self, x: Tensor) -> Tensor:
