@@ -120,7 +120,6 @@ def run_notebook(
     parameters: Mapping[str, Any],
     *,
     one_thread: bool = False,
-    files_only: bool = False,
     on_cell: Callable[[], object] = lambda: None,
     stop: threading.Event | None = None,
 ) -> NotebookNode:
@@ -132,8 +131,6 @@ def run_notebook(
         Values for the ``parameters`` cell: None, text, numbers, booleans, lists and dicts.
     one_thread
         Hold the kernel's numerical libraries to one thread.
-    files_only
-        Only what the notebook writes is wanted, so spend no time on inline figures or a slow exit.
     on_cell
         Called as each code cell starts.
     stop
@@ -172,7 +169,7 @@ def run_notebook(
             language="python",
             progress_bar=False,
             start_timeout=300,
-            kernel_manager_class=_kernel_manager(one_thread, files_only, stop),
+            kernel_manager_class=_kernel_manager(one_thread, stop),
             # Jupyter interrupts a kernel to shut it down, which the kernel would log as an error.
             extra_arguments=["--InteractiveShellApp.ignore_cwd=True", "--log-level=CRITICAL"],
             coalesce_streams=True,
@@ -193,9 +190,9 @@ def run_notebook(
     raise NotebookFailed(f"{path.stem}, {cell}", reason, traceback, partial)
 
 
-def _kernel_manager(one_thread: bool, files_only: bool, stop: threading.Event) -> type:
+def _kernel_manager(one_thread: bool, stop: threading.Event) -> type:
     variables = {
-        "MPLBACKEND": "agg" if files_only else "module://matplotlib_inline.backend_inline",
+        "MPLBACKEND": "module://matplotlib_inline.backend_inline",
         "PYTHONSAFEPATH": "1",  # no file in the working folder can shadow a worker's imports
         **(ONE_THREAD if one_thread else {}),
     }
@@ -207,8 +204,6 @@ def _kernel_manager(one_thread: bool, files_only: bool, stop: threading.Event) -
             # The usual ipykernel_launcher drops the working folder even if PYTHONPATH names it.
             self.kernel_spec.argv = make_ipkernel_cmd("ipykernel")  # type: ignore[union-attr]
             self.transport_encryption = "auto"
-            if files_only:
-                self.shutdown_wait_time = 1.0
             await super().start_kernel(**options, env={**os.environ, **variables})
             threading.Thread(target=self.kill_when_stopped, daemon=True).start()
 
