@@ -16,8 +16,9 @@ from survlib.estimator import predict_distribution
 from survlib.outcome import Floats
 from survlib.times import rounded_up
 
-#: The share of the refits' systematic drift from the full fit that is added to each side.
-DRIFT_SHARE = 0.5
+#: The allowance for bias is twice the refits' drift from the full fit, up to this probability.
+#: A larger drift comes with a large spread, which already counts it.
+MAX_ALLOWANCE = 0.025
 
 
 @dataclass
@@ -51,7 +52,8 @@ class Banded(View):
             squares += (_probability(d, t, survived, cause) - estimate) ** 2
         spread = np.sqrt(squares / len(refits.models))
         drift = np.interp(t, np.append(0, refits.times), np.append(0, refits.drift[cause]))
-        half_width = stats.t.isf(tail, len(refits.models)) * spread + DRIFT_SHARE * drift
+        allowance = np.minimum(2 * drift, MAX_ALLOWANCE)
+        half_width = stats.t.isf(tail, len(refits.models)) * spread + allowance
 
         # Where nobody had the event every refit agrees, yet its chance may be about 3.7 / n.
         at_risk = refits.subjects * self.base._alive(survived)
