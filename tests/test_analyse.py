@@ -327,6 +327,15 @@ def test_with_late_entry_predictions_start_at_each_entry(read):
     assert table["survival_at_500"].to_numpy() == pytest.approx(expected)
 
 
+def test_no_risk_is_given_for_times_before_anyone_was_observed(read, quick, tmp_path):
+    X[:2].assign(days=[10, 1500]).to_csv(tmp_path / "new.csv", index=False)
+    late = TABLE.assign(days=TIME + 1000, entry=1000)
+    study = read(late, entry="entry", use=list(X), predict=tmp_path / "new.csv", within=90)
+    results = analyse(study)
+    young, old = results.predictions["risk_within_90"][-2:]
+    assert np.isinf(young) and 0 < old < 1 and "before time 1,000" in "".join(results.cautions)
+
+
 def test_the_forecasts_interval_covers_the_count_that_follows():
     covered = []
     for seed in range(150):

@@ -321,6 +321,7 @@ REFUSED = [
     (TABLE, {"keep": ["failed"]}, "only one use"),
     (TABLE, {"start": "installed"}, "either --time"),
     (TABLE, {"at": [-1]}, "--at"),
+    (TABLE, {"within": 0.5}, "steps of .*--within"),
     (TABLE, {"sheet": "x"}, "workbook"),
     (TABLE, {"drop": COVARIATES}, "No covariate"),
     (TABLE.assign(days=7), {}, "one time"),

@@ -27,6 +27,12 @@ def check_outcome(subjects: pd.DataFrame, options: Options) -> None:
         )
     if not subjects["time"][event].any() or subjects["time"].nunique() == 1:
         raise ValueError("Every event is at one time, so there is no curve to estimate.")
+    step = np.diff(np.unique(subjects["time"])).min()
+    if options.within is not None and options.within < 0.999 * step:
+        raise ValueError(
+            f"The times are recorded in steps of {step:g}, so they cannot give a risk within "
+            f"{options.within:g}. Give --within {step:g} or more."
+        )
     if "cause" in subjects:
         counts = pd.Series(groups[event]).groupby(subjects["cause"][event].to_numpy()).nunique()
         if counts.min() < MIN_EVENTS:
@@ -46,7 +52,9 @@ def check_covariates(X: pd.DataFrame, left_out: dict[str, str]) -> None:
         )
 
 
-def weaknesses(X: pd.DataFrame, subjects: pd.DataFrame, options: Options) -> list[str]:
+def weaknesses(
+    X: pd.DataFrame, subjects: pd.DataFrame, focus: str | None, options: Options
+) -> list[str]:
     """Cautions about a table that can be analysed."""
     cautions = []
     for name, values in X.select_dtypes(float).items():
@@ -66,8 +74,10 @@ def weaknesses(X: pd.DataFrame, subjects: pd.DataFrame, options: Options) -> lis
             f"{options.time[0]!r} is used as a duration, but its numbers could be dates. If so, "
             "save them as dates, and give --start and --end in place of --time."
         )
-    if (events := subjects["event"].sum()) < FEW_EVENTS:
-        cautions.append(f"There are only {events} events, so every estimate is rough.")
+    wanted = subjects["event"] & (subjects["cause"] == focus) if focus else subjects["event"]
+    if wanted.sum() < FEW_EVENTS:
+        kind = f" of the kind {focus!r}" if focus else ""
+        cautions.append(f"There are only {wanted.sum()} events{kind}, so every estimate is rough.")
     if subjects["event"][last_rows(subjects)].all():
         cautions.append(
             "Nobody is censored. If the file lists only those who had the event, and leaves out "

@@ -15,7 +15,7 @@ DRAWS, BINS = 4_000, 50
 class Forecast(NamedTuple):
     """The events to expect among ``subjects``, with a 95% interval for the count.
 
-    ``beyond`` more are at risk, but would be followed for longer than anyone has been.
+    ``beyond`` more are at risk, but at times that were not observed.
     """
 
     subjects: int

@@ -105,64 +105,65 @@ def _predict(
     times: Sequence[float],
     window: float,
 ) -> pd.DataFrame:
-    """The predicted columns. A history's curves start now, and all others at time zero."""
+    """The predicted columns, and two that say which rows need a note."""
     at_risk, so_far = (now["status"] == AT_RISK).to_numpy(), now["time_so_far"].to_numpy()
-    origin = so_far if history else np.zeros(len(d))
-    study_end = np.minimum(rows.outcome.time.max(), origin + np.max(d.follow_up))
-    horizon = np.minimum(origin + d.horizon, study_end)
     # Whatever is read past the horizon is marked below, and never shown as a number.
     whole = d.extrapolated()
-    # Nothing is known of the time before enough subjects had entered.
-    entry = np.maximum(now["entry"].to_numpy(), rows.start) * (not history)
-    since_entry = whole.given_survival(np.where(entry > 0, entry, -1)) if entry.any() else whole
-    since_now = (
-        whole
-        if history
-        else whole.given_survival(np.where(now["known"] | (so_far > 0), so_far, -1))
-    )
-
-    columns = _on_the_study_clock(since_entry, origin, horizon, times)
     if history:
-        columns = {name: np.where(at_risk, values, np.nan) for name, values in columns.items()}
-    capped = columns[f"lower_bound_{CONFIDENCES[-1]}"] >= horizon
+        # A landmark model's curves count from now. Shift them onto the study's clock.
+        origin, since_entry, since_now = so_far, whole, whole
+    else:
+        origin = np.zeros(len(d))
+        since_entry = _having_reached(whole, np.maximum(now["entry"].to_numpy(), rows.start))
+        # Whoever was censored at time zero is known to have passed it.
+        since_now = whole.given_survival(np.where(now["known"] | (so_far > 0), so_far, -1))
+    study_end = np.clip(rows.outcome.time.max(), origin, origin + np.max(d.follow_up))
+    horizon = np.minimum(origin + d.horizon, study_end)
+    observed = so_far >= rows.start
 
-    ahead = (so_far + window - origin)[:, None]
-    risk = np.where(so_far + window <= study_end, rows.risk(since_now, ahead)[:, 0], np.inf)
+    risk = rows.risk(since_now, (so_far + window - origin)[:, None])[:, 0]
+    risk = _unless_beyond(risk, observed & (so_far + window <= study_end))
+    columns = {risk_column(window): np.where(at_risk, risk, np.nan)}
+
+    for name, values in _on_the_study_clock(since_entry, origin, horizon, times).items():
+        columns[name] = np.where(at_risk, values, np.nan) if history else values
+
     ends = {"median": since_now.median(), "lower_bound_90": since_now.lower_bound(0.9)}
-    remaining = {
-        f"remaining_{name}": np.where(origin + end < horizon, origin + end - so_far, np.inf)
-        for name, end in ends.items()
-    }
-    return pd.DataFrame(
-        {risk_column(window): np.where(at_risk, risk, np.nan)}
-        | columns
-        | {name: np.where(at_risk & now["known"], left, np.nan) for name, left in remaining.items()}
-        | {CAPPED: capped, THIN: at_risk & np.isfinite(risk) & (so_far + window > horizon)},
-        now.index,
-    )
+    for name, end in ends.items():
+        left = _unless_beyond(origin + end - so_far, observed & (origin + end < horizon))
+        columns[f"remaining_{name}"] = np.where(at_risk & now["known"], left, np.nan)
+
+    columns[CAPPED] = columns[f"lower_bound_{min(CONFIDENCES)}"] >= horizon
+    columns[THIN] = at_risk & np.isfinite(risk) & (so_far + window > horizon)
+    return pd.DataFrame(columns, now.index)
 
 
 def _on_the_study_clock(
-    d: Distribution,
-    origin: Floats,
-    horizon: Floats,
-    times: Sequence[float],
+    d: Distribution, origin: Floats, horizon: Floats, times: Sequence[float]
 ) -> dict[str, Floats]:
     """Survival and incidences at ``times``, the median, and bounds, for curves from ``origin``."""
     columns: dict[str, Floats] = {}
     for t in times:
-        # Before a curve starts, the subject is known to be event-free.
-        since = np.where((t > origin) | (origin == 0), t - origin, -1)[:, None]
-        chances = {f"survival_at_{t:.12g}": d.sf(since)}
+        since = (t - origin)[:, None]
+        columns[f"survival_at_{t:.12g}"] = _unless_beyond(d.sf(since)[:, 0], t <= horizon)
         for cause in d.causes:
-            chances[f"incidence_of_{cause}_at_{t:.12g}"] = d.incidence(since, cause)
-        columns |= {n: np.where(t <= horizon, p[:, 0], np.inf) for n, p in chances.items()}
+            incidence = d.incidence(since, cause)[:, 0]
+            columns[f"incidence_of_{cause}_at_{t:.12g}"] = _unless_beyond(incidence, t <= horizon)
     median = origin + d.median()
-    columns["median"] = np.where(median <= horizon, median, np.inf)
+    columns["median"] = _unless_beyond(median, median <= horizon)
     for confidence in CONFIDENCES:
         bound = origin + d.lower_bound(confidence / 100)
         columns[f"lower_bound_{confidence}"] = np.minimum(bound, horizon)
     return columns
+
+
+def _having_reached(d: Distribution, entry: Floats) -> Distribution:
+    """The curves given survival to entry. An entry at zero leaves an event at zero possible."""
+    return d.given_survival(np.where(entry > 0, entry, -1)) if entry.any() else d
+
+
+def _unless_beyond(values: Floats, supported: np.ndarray) -> Floats:
+    return np.where(supported, values, np.inf)
 
 
 def _unfamiliar(study: Study, X: pd.DataFrame, subjects: pd.DataFrame) -> dict[str, pd.Series]:

@@ -131,7 +131,7 @@ def read_study(file: str | Path, **given: Any) -> Study:
         checks.check_covariates(chosen.X, chosen.left_out)
         by = _groups_to_compare(cells, y, options, spelling, cautions) if options.by else None
         notes += chosen.notes + ([LAYOUT_NOTES[layout]] if layout in LAYOUT_NOTES else [])
-        cautions += chosen.cautions + checks.weaknesses(chosen.X, subjects, options)
+        cautions += chosen.cautions + checks.weaknesses(chosen.X, subjects, codes.focus, options)
 
     new_X, new_subjects = pd.DataFrame(), pd.DataFrame()
     if options.predict is not None:

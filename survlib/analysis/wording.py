@@ -84,8 +84,8 @@ def expected(forecast: Forecast, window: float, study: Study, new: bool = False)
         return f"None of the {who} is still at risk."
     if not forecast.subjects:
         return (
-            f"{forecast.beyond:,} {who} are still at risk, but nobody was followed for {ahead} "
-            "longer than they have been, so the data cannot give their risk."
+            f"{forecast.beyond:,} {who} are still at risk, but their next {ahead} lie outside "
+            "the times that were observed, so the data cannot give their risk."
         )
     sentence = (
         f"Of {forecast.subjects:,} {who} still at risk, expect about "
@@ -94,8 +94,8 @@ def expected(forecast: Forecast, window: float, study: Study, new: bool = False)
     )
     if forecast.beyond:
         sentence += (
-            f" For another {forecast.beyond:,}, that is later than anyone was followed: their "
-            "risk is unknown, which does not mean low."
+            f" For another {forecast.beyond:,}, that lies outside the times that were observed: "
+            "their risk is unknown, which does not mean low."
         )
     return sentence
 
