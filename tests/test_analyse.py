@@ -49,12 +49,8 @@ def read(tmp_path):
 
 @pytest.fixture
 def quick(monkeypatch):
-    """Cox stands in for the flow and the slower peers, where they are not what is tested."""
-    for module, name in [
-        (steps, "SurvivalFlow"),
-        (validation, "Forest"),
-        (validation, "WeibullAFT"),
-    ]:
+    """Cox stands in for the flow and the forest, where they are not what is tested."""
+    for module, name in [(steps, "SurvivalFlow"), (validation, "Forest")]:
         monkeypatch.setattr(module, name, lambda *_, **__: Cox())
 
 

@@ -84,7 +84,7 @@ class Results:
 def analyse(
     study: Study,
     members: int = 5,
-    trees: int = 100,
+    trees: int = 50,
     compared_rows: int = 2_000,
     random_state: int = 0,
     progress: bool = False,

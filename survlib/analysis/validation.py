@@ -9,7 +9,7 @@ import pandas as pd
 from survlib import KaplanMeier, metrics
 from survlib.analysis.fitting import CrossFit, cross_fit, deal, subsample, workers
 from survlib.analysis.task import Task, round_times
-from survlib.baselines.peers import Cox, Forest, WeibullAFT
+from survlib.baselines.peers import Cox, Forest
 from survlib.distribution import Distribution
 from survlib.outcome import Floats, Outcome
 
@@ -88,7 +88,6 @@ def compare(flows: CrossFit, flow: Any, size: int, trees: int, seed: int) -> Com
         flows = cross_fit(flow, task, folds, jobs)
     peers = {
         "Cox": Cox(),
-        "Weibull": WeibullAFT(),
         "forest": Forest(trees, value_bins=64, random_state=seed),
         "Kaplan–Meier": KaplanMeier(),
     }

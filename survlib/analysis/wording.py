@@ -107,8 +107,8 @@ def trust(score: Trust, study: Study) -> str:
     right, low, high = (round(100 * value) for value in score)
     picks = (
         f"Of two {subjects(study)} that it has not seen, the model picks the one that "
-        f"{happen(study, singular=True)} first {right} times in 100 (95% interval: {low} to {high}). "
-        "Guessing gets 50."
+        f"{happen(study, singular=True)} first {right} times in 100 "
+        f"(95% interval: {low} to {high}). Guessing gets 50."
     )
     if score.predicts:
         return picks
