@@ -31,6 +31,7 @@ COLOURS = {
     "DeepHit": "#AA4499",
     "LogisticHazard": "#DDCC77",
     "boosting": "#117733",
+    "LightGBM": "#6B8E23",
     "SurvivalBoost": "#44AA99",
     "quantile forest": "#661100",
     "Mondrian": "#D55E00",

@@ -13,7 +13,7 @@ import pytest
 from scipy import integrate, stats
 from SurvSet.data import SurvLoader
 
-from survlib.benchmark import FRESH_COHORTS, TUNING_COHORTS
+from survlib.benchmark import MORE_TUNING_COHORTS, UNTUNED_COHORTS, TUNING_COHORTS
 from survlib.datasets import (
     MULTIMODAL_LAWS,
     PAPER_LAW,
@@ -25,6 +25,7 @@ from survlib.datasets import (
     load_shipped,
     load_survset,
 )
+from survlib.datasets.untuned import load_untuned
 from survlib.distribution.weibull import WeibullMixture
 
 LAWS = {"paper": PAPER_LAW, **MULTIMODAL_LAWS}
@@ -125,7 +126,7 @@ def test_shipped_cohorts_come_with_a_target(name):
 
 
 def test_survset_tables_lose_their_ids_and_leaks():
-    for name in TUNING_COHORTS + FRESH_COHORTS:
+    for name in TUNING_COHORTS + MORE_TUNING_COHORTS:
         X, _ = load_survset(name)
         assert not {"pid", "time", "event", "fac_chapter", "num_los"} & set(X)
         assert all((X[c].dtype == "category") == c.startswith("fac_") for c in X)
@@ -143,10 +144,11 @@ def test_tables_of_another_shape_are_refused(name, cause):
         load_survset(name)
 
 
-def test_the_fresh_cohorts_follow_their_rule():
-    tables = SurvLoader().df_ds.query("n >= 500 and not is_td and n_fac + n_num <= 50")["ds"]
-    others = set(tables) - {*TUNING_COHORTS, "GBSG2", "support2", "follic"}
-    assert {n for n in others if load_survset(n)[1]["event"].sum() >= 200} == set(FRESH_COHORTS)
+def test_the_untuned_cohorts_load_and_are_not_tuned_on():
+    assert not set(UNTUNED_COHORTS) & {*TUNING_COHORTS, *MORE_TUNING_COHORTS}
+    events = {name: int(load_untuned(name)[1]["event"].sum()) for name in UNTUNED_COHORTS}
+    assert (events["bfeed"], events["pneumon"], events["recid"]) == (892, 73, 552)
+    assert min(events.values()) > 50
 
 
 def test_the_papers_law_is_bimodal_and_four_fifths_censored():

@@ -31,14 +31,30 @@ def imported(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def part_imports():
-    """Which top-level parts of survlib each part imports; "__init__" is the package itself."""
-    graph = {part: set() for part in PARTS}
-    for path in SOURCES:
-        part = path.relative_to(ROOT / "survlib").parts[0].removesuffix(".py")
-        ours = [name.split(".")[1] for name in imported(path) if name.startswith("survlib.")]
-        graph[part] |= {name if name in PARTS else "__init__" for name in ours} - {part}
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def module_imports():
+    """Which of our modules each module imports."""
+    modules = {module_name(path): path for path in SOURCES}
+    graph = {}
+    for name, path in modules.items():
+        ours = [dotted for dotted in imported(path) if dotted.split(".")[0] == "survlib"]
+        graph[name] = {d if d in modules else d.rpartition(".")[0] for d in ours} - {name}
     return graph
+
+
+def reach_of_parts():
+    """The top-level parts that each part depends on, however indirectly."""
+    parts = {part: set() for part in PARTS}
+    for module, others in module_imports().items():
+        own, *theirs = ((name.split(".") + ["__init__"])[1] for name in [module, *others])
+        parts[own] |= set(theirs) - {own}
+    reach = {}
+    for part in TopologicalSorter(parts).static_order():  # which raises on a cycle
+        reach[part] = parts[part].union(*(reach[other] for other in parts[part]))
+    return reach
 
 
 def requirements(*extras):
@@ -49,12 +65,21 @@ def requirements(*extras):
     return {canonicalize_name(r.name): r for r in map(Requirement, lines) if r.name != "survlib"}
 
 
+def test_no_module_imports_itself_by_way_of_others():
+    graph = module_imports()
+    assert len(list(TopologicalSorter(graph).static_order())) == len(graph) > 100
+
+
+def test_the_methods_need_neither_the_analysis_nor_the_course():
+    reach = reach_of_parts()
+    for part in PARTS - {"analysis", "course", "lesson", "__main__"}:
+        assert not reach[part] & {"analysis", "course", "lesson"}, part
+    assert "course" not in reach["analysis"] and "analysis" not in reach["course"]
+
+
 def test_imports_run_one_way():
-    graph = part_imports()
-    reach = {}
-    for part in TopologicalSorter(graph).static_order():  # which raises on a cycle
-        reach[part] = graph[part].union(*(reach[other] for other in graph[part]))
-    assert reach["outcome"] == reach["distribution"] == set()
+    reach = reach_of_parts()
+    assert reach["outcome"] == reach["distribution"] == {"times", "refusals"}
     assert not (reach["metrics"] | reach["plots"] | reach["datasets"]) & MODELS
     assert "flow" not in reach["conformal"]
     assert {"outcome", "distribution", "estimator"} <= reach["flow"]

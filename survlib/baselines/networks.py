@@ -1,4 +1,4 @@
-"""pycox's networks: two layers of 64, stopped early on a held-out fifth."""
+"""pycox's networks: two layers of ``width`` units, stopped early on a held-out fifth."""
 
 import copy
 import os
@@ -16,13 +16,14 @@ from survlib.distribution import Distribution
 from survlib.outcome import Floats
 
 PATIENCE = 10
-LAYERS: dict[str, Any] = {"num_nodes": [64, 64], "batch_norm": True, "dropout": 0.3}
+LAYERS: dict[str, Any] = {"batch_norm": True, "dropout": 0.3}
 
 
 class _Network(Peer):
-    def __init__(self, max_epochs: int = 200, random_state: int | None = None) -> None:
+    def __init__(self, max_epochs: int = 200, random_state: int | None = None, width: int = 64) -> None:
         self.max_epochs = max_epochs
         self.random_state = random_state
+        self.width = width
 
     def _train(self, build: Callable[[], Any], sample: Sample, labels: np.ndarray) -> None:
         """Fit the pycox model that ``build`` returns, and keep its best weights as ``net_``."""
@@ -71,7 +72,7 @@ class DeepSurv(_Network, ProportionalHazards):
         x, outcome = sample.x, sample.outcome
 
         def build() -> Any:
-            return _pycox().CoxPH(_mlp(x.shape[1], 1, output_bias=False), device="cpu")
+            return _pycox().CoxPH(_mlp(x.shape[1], 1, self.width, output_bias=False), device="cpu")
 
         # Only the order of the times matters, and ranks survive float32 in any unit.
         self._train(build, sample, _single(np.unique(outcome.time, return_inverse=True)[1]))
@@ -98,7 +99,7 @@ class CoxTime(_Network):
         x, outcome = sample.x, sample.outcome
 
         def build() -> Any:
-            net = _pycox().cox_time.MLPVanillaCoxTime(x.shape[1], **LAYERS)
+            net = _pycox().cox_time.MLPVanillaCoxTime(x.shape[1], [self.width] * 2, **LAYERS)
             return _pycox().CoxTime(net, device="cpu")
 
         def clock(time: Floats) -> np.ndarray:
@@ -134,7 +135,7 @@ class LogisticHazard(_Network):
         x, outcome = sample.x, sample.outcome
 
         self.edges_, index = bin_times(outcome, int(np.clip(outcome.event.sum() // 20, 10, 50)))
-        self._train(lambda: self._model(_mlp(x.shape[1], len(self.edges_))), sample, index)
+        self._train(lambda: self._model(_mlp(x.shape[1], len(self.edges_), self.width)), sample, index)
 
     def _distribution(self, x: Floats) -> Distribution:
         with _seeded():
@@ -159,10 +160,10 @@ def _pycox() -> Any:
     return pycox.models
 
 
-def _mlp(inputs: int, outputs: int, **options: Any) -> Any:
+def _mlp(inputs: int, outputs: int, width: int = 64, **options: Any) -> Any:
     from torchtuples.practical import MLPVanilla
 
-    return MLPVanilla(inputs, out_features=outputs, **LAYERS, **options)
+    return MLPVanilla(inputs, [width, width], out_features=outputs, **LAYERS, **options)
 
 
 def _single(values: np.ndarray) -> np.ndarray:

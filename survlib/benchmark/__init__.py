@@ -2,8 +2,9 @@
 
 from survlib.benchmark.grid import run_grid
 from survlib.benchmark.protocol import (
-    FRESH_COHORTS,
+    MORE_TUNING_COHORTS,
     TUNING_COHORTS,
+    UNTUNED_COHORTS,
     cohort_folds,
     law_split,
     mean_ranks,
@@ -11,8 +12,9 @@ from survlib.benchmark.protocol import (
 )
 
 __all__ = [
-    "FRESH_COHORTS",
+    "MORE_TUNING_COHORTS",
     "TUNING_COHORTS",
+    "UNTUNED_COHORTS",
     "cohort_folds",
     "law_split",
     "mean_ranks",

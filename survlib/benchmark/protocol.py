@@ -10,6 +10,7 @@ from sklearn.model_selection import StratifiedKFold
 from survlib import metrics
 from survlib.covariates import familiar_rows
 from survlib.datasets import Law, Split, load_survset
+from survlib.datasets.untuned import UNTUNED, load_untuned
 from survlib.estimator import predict_distribution
 
 #: The SurvSet cohorts on which the flow's defaults were chosen.
@@ -18,18 +19,19 @@ TUNING_COHORTS = (
     *("UnempDur", "LeukSurv", "cost", "grace", "veteran", "flchain", "Dialysis"),
 )
 
-#: Every other SurvSet table with one row per subject, one kind of event, at least 500 rows and
-#: 200 events, and at most 50 columns, less GBSG2 and support2, which overlap the paper's cohorts.
-#: Never tune on these: they check the defaults.
-FRESH_COHORTS = (
-    *("Aids2", "acath", "dataDIVAT1", "dataDIVAT2", "dataDIVAT3", "divorce"),
-    *("hdfail", "prostateSurvival", "rdata", "scania", "smarto", "uis"),
+#: More SurvSet cohorts on which defaults may be tried, and on which later changes were.
+MORE_TUNING_COHORTS = (
+    *("acath", "dataDIVAT1", "dataDIVAT2", "dataDIVAT3"),
+    *("divorce", "prostateSurvival", "scania", "smarto"),
 )
+
+#: A check of the defaults: never tune on these.
+UNTUNED_COHORTS = tuple(UNTUNED)
 
 
 def cohort_folds(name: str, folds: int = 4, max_rows: int = 3000, seed: int = 0) -> list[Split]:
     """Cross-validation folds of at most ``max_rows`` random rows, stratified by event."""
-    X, y = load_survset(name)
+    X, y = load_untuned(name) if name in UNTUNED else load_survset(name)
     rows = np.random.default_rng(seed).permutation(len(y))[:max_rows]
     X, y = X.iloc[rows], y[rows]
     return [
