@@ -13,7 +13,7 @@ import pytest
 from scipy import integrate, stats
 from SurvSet.data import SurvLoader
 
-from survlib.benchmark import MORE_TUNING_COHORTS, UNTUNED_COHORTS, TUNING_COHORTS
+from survlib.benchmark import MORE_TUNING_COHORTS, TUNING_COHORTS, UNTUNED_COHORTS
 from survlib.datasets import (
     MULTIMODAL_LAWS,
     PAPER_LAW,

@@ -20,7 +20,9 @@ LAYERS: dict[str, Any] = {"batch_norm": True, "dropout": 0.3}
 
 
 class _Network(Peer):
-    def __init__(self, max_epochs: int = 200, random_state: int | None = None, width: int = 64) -> None:
+    def __init__(
+        self, max_epochs: int = 200, random_state: int | None = None, width: int = 64
+    ) -> None:
         self.max_epochs = max_epochs
         self.random_state = random_state
         self.width = width
@@ -135,7 +137,9 @@ class LogisticHazard(_Network):
         x, outcome = sample.x, sample.outcome
 
         self.edges_, index = bin_times(outcome, int(np.clip(outcome.event.sum() // 20, 10, 50)))
-        self._train(lambda: self._model(_mlp(x.shape[1], len(self.edges_), self.width)), sample, index)
+        self._train(
+            lambda: self._model(_mlp(x.shape[1], len(self.edges_), self.width)), sample, index
+        )
 
     def _distribution(self, x: Floats) -> Distribution:
         with _seeded():
