@@ -22,6 +22,8 @@ from survlib.estimator import SurvivalEstimator, predict_distribution
 from survlib.outcome import Floats, Outcome, Target
 
 FOLDS = 5
+#: Every fold model is read at so many times for each row, which is most of a prediction's cost.
+KNOTS = 32
 MAX_RISK_GROUPS, EVENTS_PER_RISK_GROUP = 5, 100
 #: Weight of Kaplan–Meier in every raw curve, so that no observed time is impossible under it.
 POOLED_SHARE = 0.01
@@ -104,7 +106,7 @@ class IndividualCPS(SurvivalEstimator):
         crossfit.require_curves(self.estimator, "IndividualCPS")
         frame, rng = as_frame(X), np.random.default_rng(self.random_state)
         subjects = crossfit.subject_numbers(groups, len(frame))
-        self.columns_, self.grid_ = frame.columns, Grid(outcome)
+        self.columns_, self.grid_ = frame.columns, Grid(outcome, max_knots=KNOTS)
         self.censoring_ = CensoringModel(frame, outcome)
         self.shared_horizon_ = None if outcome.entry is None else _last_well_watched(outcome)
 
