@@ -85,7 +85,7 @@ def example_curves(task: Task, d: Distribution, unit: str) -> Figure:
     return figure
 
 
-def _percent(share: float, _: int) -> str:
+def _percent(share: float, _: float) -> str:
     return f"{100 * share:g}%"
 
 
