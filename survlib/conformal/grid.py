@@ -6,6 +6,8 @@ from survlib.distribution import product_limit
 from survlib.distribution.compact import InterpolatedSteps
 from survlib.outcome import Floats, Outcome
 
+MAX_KNOTS = 80
+
 
 def shares(count: int) -> Floats:
     """From 0 to 1, closer together at the ends: bounds lie at one, sparse data at the other."""
@@ -28,14 +30,14 @@ class Grid:
         At each event time: the knots passed, plus a fraction.
     """
 
-    def __init__(self, outcome: Outcome, weight: Floats | None = None, max_knots: int = 80) -> None:
+    def __init__(self, outcome: Outcome, weight: Floats | None = None) -> None:
         table = product_limit(outcome.time, outcome.event, outcome.entry, weight, unseen=1)
         self.times, survival = table.times[table.events > 0], table.survival[table.events > 0]
         self.tied, self.follow_up = table.events[table.events > 0], float(table.times[-1])
         kept = np.arange(len(self.times))
-        if len(kept) > max_knots:
+        if len(kept) > MAX_KNOTS:
             fallen = survival[0] - survival
-            kept = np.unique(np.searchsorted(fallen, shares(max_knots) * fallen[-1]))
+            kept = np.unique(np.searchsorted(fallen, shares(MAX_KNOTS) * fallen[-1]))
         self.knots, self.pooled = self.times[kept], survival[kept]
         self.position = np.interp(-survival, -self.pooled, np.arange(len(kept)) + 1)
 

@@ -22,8 +22,8 @@ from survlib.estimator import SurvivalEstimator, predict_distribution
 from survlib.outcome import Floats, Outcome, Target
 
 FOLDS = 5
-#: Every fold model is read at so many times for each row, which is most of a prediction's cost.
-KNOTS = 32
+#: Every fold model is read at so many knots for each row, which is most of a prediction's cost.
+READINGS = 27
 MAX_RISK_GROUPS, EVENTS_PER_RISK_GROUP = 5, 100
 #: Weight of Kaplan–Meier in every raw curve, so that no observed time is impossible under it.
 POOLED_SHARE = 0.01
@@ -106,7 +106,7 @@ class IndividualCPS(SurvivalEstimator):
         crossfit.require_curves(self.estimator, "IndividualCPS")
         frame, rng = as_frame(X), np.random.default_rng(self.random_state)
         subjects = crossfit.subject_numbers(groups, len(frame))
-        self.columns_, self.grid_ = frame.columns, Grid(outcome, max_knots=KNOTS)
+        self.columns_, self.grid_ = frame.columns, Grid(outcome)
         self.censoring_ = CensoringModel(frame, outcome)
         self.shared_horizon_ = None if outcome.entry is None else _last_well_watched(outcome)
 
@@ -174,8 +174,9 @@ class IndividualCPS(SurvivalEstimator):
         return np.full(len(rate), self.shared_horizon_)
 
     def _raw_table(self, model: Any, frame: pd.DataFrame) -> Floats:
-        """1, then the model's survival at the grid's knots."""
+        """1, then the model's survival at the grid's knots, of which it is asked only a few."""
         knots = self.grid_.knots
+        asked = np.unique(np.linspace(0, len(knots) - 1, READINGS).round().astype(int))
         table = np.ones((len(frame), len(knots) + 1))
         # scikit-survival's models return each curve at every training time.
         ours = isinstance(crossfit.final_step(model), SurvivalEstimator)
@@ -184,10 +185,10 @@ class IndividualCPS(SurvivalEstimator):
             part = frame.iloc[rows]
             # A fold model's follow-up may end a little before the study's.
             with familiar_rows():
-                raw = predict_distribution(model, part).extrapolated().sf(knots)
+                raw = predict_distribution(model, part).extrapolated().sf(knots[asked])
             if (blank := np.isnan(raw).any(axis=1)).any():
                 raise ValueError(f"The model's curve for row {part.index[blank.argmax()]} is NaN.")
-            raw = np.minimum.accumulate(np.clip(raw, 0, 1), axis=1)
+            raw = _filled_in(raw, asked, self.grid_.pooled)
             table[rows, 1:] = (1 - POOLED_SHARE) * raw + POOLED_SHARE * self.grid_.pooled
         return table
 
@@ -208,3 +209,16 @@ def _last_well_watched(outcome: Outcome) -> float:
     table = product_limit(outcome.time, outcome.event, outcome.entry)
     enough = min(ENOUGH_AT_RISK, table.at_risk.max() / 2)
     return float(table.times[table.at_risk >= enough][-1])
+
+
+def _filled_in(survival: Floats, asked: Rows, pooled: Floats) -> Floats:
+    """Curves at every knot, from those at the ``asked`` ones.
+
+    In between, each row's hazard is taken to be in proportion to that of the ``pooled`` curve.
+    """
+    pooled_hazard = -np.log(pooled)
+    shares_of_asked = [
+        np.interp(pooled_hazard, pooled_hazard[asked], e) for e in np.eye(len(asked))
+    ]
+    log_survival = np.log(survival.clip(1e-300, 1)) @ np.array(shares_of_asked)
+    return np.minimum.accumulate(np.exp(log_survival), axis=1)
