@@ -14,4 +14,4 @@ def test_equals_one_forest_with_the_same_seed():
     whole = RandomSurvivalForest(12, random_state=3).fit(X, y)
     expected = whole.predict_survival_function(X[:9], return_array=True)
     np.testing.assert_allclose(d.sf(whole.unique_times_), expected, atol=1e-12)
-    assert (d.lower_bound(1) == 0).all()
+    np.testing.assert_allclose(d.sf(d.lower_bound(1)[:, None] - 1e-6), 1)

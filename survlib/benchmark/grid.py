@@ -46,7 +46,7 @@ def run_grid(
     cache: str | Path = "",
     jobs: int = 1,
     scheduler: str = "",
-    scorer: Callable[..., dict[str, float]] = score,
+    scorer: Callable[..., dict[str, float]] | None = None,
 ) -> pd.DataFrame:
     """``scorer(*cell)`` for every cell, each on one thread, as a frame indexed by the keys.
 
@@ -91,7 +91,7 @@ def _kept(key: str, scores: dict[str, float] | None = None) -> dict[str, float] 
 
 
 def _run(
-    label: Hashable, cell: tuple, code: str, scorer: Callable[..., dict[str, float]] = score
+    label: Hashable, cell: tuple, code: str, scorer: Callable | None = None
 ) -> tuple[Hashable, dict[str, float]]:
     if code != CODE:
         raise RuntimeError(
@@ -102,7 +102,7 @@ def _run(
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            return label, scorer(*cell)
+            return label, (scorer or score)(*cell)
         except Exception as error:
             error.add_note(f"This happened in the cell {label}.")
             raise
