@@ -118,6 +118,8 @@ def ridge(alpha: float | None, columns: int, sample: Sample) -> float:
     As a prior, the default expects the same total effect however many columns share it. Where
     several rows report one subject's event, the likelihood overcounts, and the penalty follows.
     """
+    if alpha is not None and not alpha >= 0:
+        raise ValueError(f"alpha must be zero or more, but is {alpha}.")
     event = sample.outcome.event
     repeats = event.sum() / len(np.unique(sample.subjects[event]))
     return repeats * (max(1.0, columns / 4) if alpha is None else alpha)
