@@ -51,6 +51,7 @@ CONTENTS = {
         "docs/api",
         "docs/flow",
         "docs/conformal",
+        "docs/bands",
         "docs/metrics",
     ],
     "Results": ["docs/reproduction", "figures/README", "docs/accuracy", "docs/speed"],

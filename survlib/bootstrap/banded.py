@@ -19,6 +19,9 @@ from survlib.times import rounded_up
 #: The allowance for bias is twice the refits' drift from the full fit, up to this probability.
 #: A larger drift comes with a large spread, which already counts it.
 MAX_ALLOWANCE = 0.025
+#: A drift counts only if its mean square is this many times what chance would give, and is also
+#: this share of the refits' variance: with many refits, even a trifle stands clear of chance.
+CLEAR_OF_CHANCE, LEAST_SHARE = 2.5, 1 / 8
 
 
 @dataclass
@@ -109,7 +112,7 @@ def measure_drift(
 ) -> dict[Any, Floats]:
     """How far the refits' mean lies from the full fit, beyond chance, for a typical row.
 
-    It is near zero for a model that does not smooth, such as Kaplan–Meier or Cox.
+    It is usually zero for a model that does not smooth, such as Kaplan–Meier or Cox.
     """
     estimate, *refitted = _predictions([full, *models], table)
     t, survived = times[None], column(trusted_from or -np.inf)
@@ -117,8 +120,10 @@ def measure_drift(
     for cause in (None, *estimate.causes):
         values = np.array([_probability(d, t, survived, cause) for d in refitted])
         gap = values.mean(axis=0) - _probability(estimate, t, survived, cause)
-        by_chance = values.var(axis=0, ddof=1) / len(values)
-        drift[cause] = np.sqrt((gap**2 - by_chance).mean(axis=0).clip(0))
+        variance = values.var(axis=0, ddof=1)
+        excess = (gap**2 - variance / len(values)).mean(axis=0).clip(0)
+        clear = (gap**2).mean() > max(CLEAR_OF_CHANCE / len(values), LEAST_SHARE) * variance.mean()
+        drift[cause] = np.sqrt(excess) if clear else np.zeros(len(times))
     return drift
 
 
