@@ -45,7 +45,7 @@ class DefaultRecipe(PaperRecipe):
         field = self.field()
         outputs = field.hierarchy.conditional_bases + SHIFTS
         events = self.sample.count @ self.sample.outcome.event * min(1, self.sample.worth)
-        ramps = ramps_for(x, events) if self.settings.encoder is None else None
+        ramps = ramps_for(x, float(events)) if self.settings.encoder is None else None
         example = x[own[:, :2]]
         encoder, network = self.pi(example if ramps is None else ramps(example), outputs)
         first_weight, _ = network.layer(0)
