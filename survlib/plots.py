@@ -5,6 +5,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
@@ -42,7 +43,8 @@ COLOURS = {
 
 
 def use_theme() -> None:
-    """Apply the project's theme."""
+    """Apply the project's theme to figures, and show every column and cell of a table in full."""
+    pd.set_option("display.max_colwidth", None, "display.max_columns", None)
     sns.set_theme(
         context="notebook",
         style="whitegrid",

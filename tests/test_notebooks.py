@@ -94,6 +94,9 @@ def faults(notebook):
         "a link to each notebook that it names": not re.search(r"(?i)notebooks?\s\d\d", unlinked),
         "one formula to a display, so that it fits a phone": r"\qquad" not in prose,
         "a description of each figure": all(c.source.startswith("# Figure: ") for c in drawing),
+        "a caption for each saved result": set(gallery.captions(notebook))
+        == set(gallery.results(notebook)),
+        "tables with no cell cut short": not any("...</t" in text for text in shown),
         "three exercises or more": len(tasks) >= 3,
         "a question, a starter, a check and a solution in each exercise": all(
             well_formed(number, cells) for number, cells in enumerate(tasks, start=1)
@@ -150,6 +153,16 @@ def test_runs_at_quick_size(path, tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+def test_the_teachers_command_hands_out_everything_but_the_solutions(tmp_path):
+    page = (FIGURES.parent / "docs/teaching.md").read_text("utf-8")
+    options = re.search(r"jupyter nbconvert (.*) notebooks/\*\.ipynb", page)[1].split()
+    path = runner.notebooks()["06"]
+    subprocess.run([sys.executable, "-m", "nbconvert", *options, path], cwd=tmp_path, check=True)
+    handout = runner.read(tmp_path / "handout" / path.name)
+    kept = [cell for cell in runner.read(path).cells if "<summary>Solution" not in cell.source]
+    assert [cell.source for cell in handout.cells] == [cell.source for cell in kept]
+
+
 def test_the_course_is_complete():
     assert list(runner.notebooks()) == [f"{number:02}" for number in range(16)]
 
@@ -203,6 +216,8 @@ def show(text, name="stdout"):
             lambda nb: first_code(nb).outputs.append(new_output("display_data", {"image/png": ""})),
             "a description of each figure",
         ),
+        (lambda nb: nb.metadata.survlib.results.append("new.csv"), "a caption"),
+        (show("<td>a long...</td>"), "cut short"),
         (lambda nb: nb.update(cells=nb.cells[:3]), "three exercises"),
         (lambda nb: exercises(nb)[0][3].metadata.pop("tags"), "a check and a solution"),
         (lambda nb: nb.cells.extend(exercise(len(exercises(nb)) + 1, "total = 4")), "print"),

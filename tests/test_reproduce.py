@@ -61,6 +61,23 @@ def test_the_gallery_shows_a_caption_and_a_table_as_written(clone):
     assert "| NA | 007 | | \\<b> | 1e-3 |" in page
 
 
+def test_the_gallery_rounds_ours_marks_the_published_and_describes_figures(clone):
+    path = clone("07_seven", '# Figure: Two curves\n# that cross.\nsave(fig, out, "f")')
+    notebook = runner.read(path)
+    notebook.metadata.survlib.results = ["f.png", "t.csv"]
+    caption = "### Table\n\nSee [notebook 06](06_six.ipynb)."
+    notebook.cells.append(new_markdown_cell(caption, metadata={"tags": ["t.csv"]}))
+    nbformat.write(notebook, path)
+    Path("f.png").touch()
+    Path("t.csv").write_text("published,ours,days\n" + "0.61678,0.620614,2131.98\n" * 7)
+    page = " ".join(gallery.gallery(Path()).split())
+    assert (
+        "## Boström et al.: Mondrian systems ### Table See [notebook 06](../notebooks/06_" in page
+    )
+    assert "(7 rows)</summary>" in page and "| *0.61678* | 0.621 | 2,132 |" in page
+    assert "![Two curves that cross.](f.png)" in page
+
+
 def test_quick_and_altered_runs_leave_the_committed_results_alone(clone):
     parameters = 'size = 100\nflag = True\nlabel = "a"'
     clone("01_one", write("seen.txt", "[size, flag, label, strict]"), parameters=parameters)
