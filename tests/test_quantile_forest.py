@@ -55,8 +55,8 @@ def test_percentiles_are_a_step_curve():
     d, steps = Percentiles(times[None], times[-1]), StepDistribution(times, 1 - LEVELS)
     levels = [0, 0.004, 0.07, 0.5, 0.9, 0.99, 1]
     for method, values in [
-        ("sf", [0, 1, 50, 1e5]),
-        ("restricted_mean", [0, 50, 1e5]),
+        ("sf", [0, 1, 50, times[-1]]),
+        ("restricted_mean", [0, 50, times[-1]]),
         ("quantile", levels),
         ("lower_bound", levels),
     ]:

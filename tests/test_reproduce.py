@@ -146,7 +146,7 @@ def test_a_notebook_edited_while_it_runs_keeps_the_edit(clone, capsys):
 def test_an_interrupt_stops_the_kernel_and_names_the_cell(clone, capsys, signum):
     wait = "import os, time\npathlib.Path('p').write_text(str(os.getpid()))\nos.rename('p', 'pid')"
     clone("01_slow", write("a.txt"), f"{wait}\ntime.sleep(600)")
-    clone("02_next", write("b.txt"))
+    clone("04_next", write("b.txt"))
     before = contents("notebooks")
     started, main_thread = Path("pid").resolve(), threading.get_ident()
 
