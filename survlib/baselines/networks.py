@@ -27,7 +27,9 @@ class _Network(Peer):
         self.random_state = random_state
         self.width = width
 
-    def _train(self, build: Callable[[], Any], sample: Sample, labels: np.ndarray) -> None:
+    def _train(
+        self, build: Callable[[], Any], sample: Sample, labels: np.ndarray, status: Any = None
+    ) -> None:
         """Fit the pycox model that ``build`` returns, and keep its best weights as ``net_``."""
         import torchtuples
 
@@ -37,7 +39,8 @@ class _Network(Peer):
         # Equal batches, large enough to hold events: pycox fails on one row, or on no event.
         batches = max(1, min(max(4, len(train) // 256), int(outcome.event[train].sum()) // 16))
         size = len(train) // batches
-        data = torchtuples.tuplefy(_single(x), (labels, _single(outcome.event)))
+        status = _single(outcome.event) if status is None else status
+        data = torchtuples.tuplefy(_single(x), (labels, status))
         best: dict[str, Any] = {"loss": np.inf, "epoch": 0}
 
         # torchtuples' own early stopping writes its checkpoints into the working folder.

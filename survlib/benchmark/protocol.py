@@ -12,6 +12,7 @@ from survlib.covariates import familiar_rows
 from survlib.datasets import Law, Split, load_survset
 from survlib.datasets.untuned import UNTUNED, load_untuned
 from survlib.estimator import predict_distribution
+from survlib.outcome import Floats, Target
 
 #: The SurvSet cohorts on which the flow's defaults were chosen.
 TUNING_COHORTS = (
@@ -46,6 +47,13 @@ def law_split(law: Law, rows: int = 3000, seed: int = 0) -> Split:
     return Split(*law.sample(rows, rng), *law.sample(1000, rng))
 
 
+def scoring_times(y: Target) -> Floats:
+    """Up to 50 of the event times in ``y``, evenly spread from the 5th percentile to the 95th."""
+    events = np.sort(y["time"][y["event"]])
+    grid = np.linspace(np.quantile(events, 0.05), np.quantile(events, 0.95), 50)
+    return np.unique(events[np.searchsorted(events, grid)])
+
+
 def score(model: BaseEstimator, split: Split, law: Law | None = None) -> dict[str, float]:
     """Fit a copy of ``model`` and score it on the test rows; given the ``law``, its error too.
 
@@ -54,9 +62,7 @@ def score(model: BaseEstimator, split: Split, law: Law | None = None) -> dict[st
     95th percentiles, at times that occur in the data, so that rounding favours no kind of curve.
     ``seconds`` is the processor time taken to fit and to give the curves.
     """
-    events = np.sort(split.y_train["time"][split.y_train["event"]])
-    grid = np.linspace(np.quantile(events, 0.05), np.quantile(events, 0.95), 50)
-    times = np.unique(events[np.searchsorted(events, grid)])
+    events, times = split.y_train["time"][split.y_train["event"]], scoring_times(split.y_train)
     deciles = np.quantile(events, np.arange(1, 10) / 10, method="inverted_cdf")
     start = time.process_time()
     model = clone(model).fit(split.X_train, split.y_train)
