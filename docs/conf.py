@@ -53,6 +53,8 @@ CONTENTS = {
         "docs/conformal",
         "docs/bands",
         "docs/metrics",
+        "docs/competing-risks",
+        "docs/risk-from-now-on",
     ],
     "Results": ["docs/reproduction", "figures/README", "docs/accuracy", "docs/speed"],
     "Reference": [
