@@ -104,7 +104,9 @@ class CompetingRisks(SurvivalEstimator):
         }
         if self._cross_fits():
             rng = np.random.default_rng(self.estimator.random_state)
-            self.folds_ = _deal_folds(list(each.values()), subjects, rng)
+            rarest_last = sorted((own.event for own in each.values()), key=np.sum, reverse=True)
+            kind = np.select(rarest_last, range(1, len(each) + 1))
+            self.folds_ = crossfit.turns(kind, subjects, rng) % FOLDS
 
         self.estimators_, self.rare_ = {}, {}
         for cause, own in each.items():
@@ -231,12 +233,3 @@ def _subjects_with_event(own: Outcome, weight: Floats, subjects: Rows) -> float:
     """How many subjects had the event. A row of weight 50 is 50, and a lighter row still one."""
     seen = own.event & (weight > 0)
     return pd.Series(weight[seen].clip(1)).groupby(subjects[seen]).max().sum()
-
-
-def _deal_folds(each: Sequence[Outcome], subjects: Rows, rng: np.random.Generator) -> Rows:
-    """Folds that share out every cause's events. A subject with several counts for the rarest."""
-    kind = np.zeros(subjects.max() + 1)
-    for number, own in enumerate(sorted(each, key=lambda own: -own.event.sum()), start=1):
-        kind[subjects[own.event]] = number
-    queue = np.lexsort((rng.random(len(kind)), kind))
-    return np.argsort(queue)[subjects] % FOLDS

@@ -40,14 +40,16 @@ def subject_numbers(groups: ArrayLike | None, rows: int) -> Rows:
     return numbers
 
 
-def turns(event: NDArray[np.bool_], subjects: Rows, rng: np.random.Generator) -> Rows:
+def turns(event: np.ndarray, subjects: Rows, rng: np.random.Generator) -> Rows:
     """Shuffle the subjects into a queue, those with an event first; each row's place in it.
 
-    Dealing from this queue gives every share its due of the events.
+    Dealing from this queue gives every share its due of the events. If ``event`` numbers their
+    kinds from 1, it does so for each kind, and a subject with several queues with the highest.
     """
-    has_event = np.bincount(subjects, event) > 0
-    place = np.empty(len(has_event), np.intp)
-    place[np.lexsort((rng.random(len(place)), ~has_event))] = np.arange(len(place))
+    kind = np.zeros(subjects.max() + 1)
+    np.maximum.at(kind, subjects, event.astype(float))
+    place = np.empty(len(kind), np.intp)
+    place[np.lexsort((rng.random(len(place)), -kind))] = np.arange(len(place))
     return place[subjects]
 
 

@@ -148,6 +148,8 @@ def test_every_cause_shares_the_folds_and_a_rare_one_is_pooled():
     assert list(model.rare_) == [3] and (model.folds_[::2] == model.folds_[1::2]).all()
     for inner in model.estimators_.values():
         np.testing.assert_array_equal(inner.folds_, model.folds_)
+    alone = CompetingRisks(IndividualCPS(Cox(), random_state=0)).fit(X, outcome(time, status))
+    assert all(np.ptp(np.bincount(alone.folds_[status == cause])) <= 1 for cause in (1, 2))
 
     held_out, t = model.out_of_fold(), [time[lone], 5]
     assert held_out.index[0] == 7 and held_out.causes == (1, 2, 3)
