@@ -55,7 +55,7 @@ def page():
         pytest.skip(f"The browser tests need one of {', '.join(BROWSERS)} on the path.")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        yield browser.new_page(offline=True)
+        yield browser.new_page(offline=True, reduced_motion="reduce")
         browser.close()
 
 
