@@ -1,7 +1,7 @@
 """Each number also as a row of ramps, from which a network builds a sharp step in one layer.
 
 A ramp rises from -1 to 1 between two neighbouring quantiles of a column, and is flat elsewhere
-(the piecewise-linear encoding of Gorishniy et al., 2022). Without them, trees beat the flow on
+(a piecewise-linear encoding). Without them, trees beat the flow on
 large tables with thresholds. With few events they only add noise, so small tables get none.
 """
 
