@@ -62,7 +62,11 @@ def test_the_gallery_shows_a_caption_and_a_table_as_written(clone):
 
 
 def test_the_gallery_rounds_ours_marks_the_published_and_describes_figures(clone):
-    path = clone("07_seven", '# Figure: Two curves\n# that cross.\nsave(fig, out, "f")')
+    path = clone(
+        "07_seven",
+        'save(table, out, "f")',
+        '# Figure: Two curves\n# that cross.\nsave(fig, out, "f")',
+    )
     notebook = runner.read(path)
     notebook.metadata.survlib.results = ["f.png", "t.csv"]
     caption = "### Table\n\nSee [notebook 06](06_six.ipynb)."

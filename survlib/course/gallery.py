@@ -83,7 +83,8 @@ def _entries(path: Path, figures: Path) -> list[str]:
 def _alt_text(notebook: NotebookNode, name: str) -> str:
     """The description in the cell that saves a figure."""
     saving = (cell.source for cell in notebook.cells if f'"{Path(name).stem}"' in cell.source)
-    return _as_plain_text(description(next(saving, "")))
+    # A table of the same name may be saved in an earlier cell, which has no description.
+    return _as_plain_text(next(filter(None, map(description, saving)), ""))
 
 
 def _table(path: Path) -> str:
