@@ -174,9 +174,11 @@ class IndividualCPS(SurvivalEstimator):
         return np.full(len(rate), self.shared_horizon_)
 
     def _raw_table(self, model: Any, frame: pd.DataFrame) -> Floats:
-        """1, then the model's survival at the grid's knots, of which it is asked only a few."""
+        """1, then the model's survival at the grid's knots, of which it may be asked only a few."""
         knots = self.grid_.knots
-        asked = np.unique(np.linspace(0, len(knots) - 1, READINGS).round().astype(int))
+        # On coarse times every knot holds a point mass, which its neighbours cannot give.
+        readings = READINGS if len(knots) < len(self.grid_.times) else len(knots)
+        asked = np.unique(np.linspace(0, len(knots) - 1, readings).round().astype(int))
         table = np.ones((len(frame), len(knots) + 1))
         # scikit-survival's models return each curve at every training time.
         ours = isinstance(crossfit.final_step(model), SurvivalEstimator)
