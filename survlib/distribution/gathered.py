@@ -30,15 +30,18 @@ class Gathered(Distribution):
 
     def __init__(self, parts: Sequence[Distribution], part: Rows, position: Rows) -> None:
         self.parts, self.part, self.position = parts, part, position
-        horizon, follow_up = (
-            np.concatenate([np.broadcast_to(getattr(d, end), len(d)) for d in parts])[self._place]
-            for end in ("horizon", "follow_up")
-        )
-        super().__init__(len(part), horizon, follow_up)
+        super().__init__(len(part), self._by_row("horizon"), self._by_row("follow_up"))
         self.trusted_from = max(d.trusted_from for d in parts)
         # A fold may have seen no event of some cause.
         self.causes = tuple(dict.fromkeys(cause for d in parts for cause in d.causes))
         self.has_band = all(d.has_band for d in parts)
+
+    def _by_row(self, name: str) -> float | Floats:
+        """An attribute of the parts, for each row; the study's end is one number if it can be."""
+        values = np.concatenate([np.broadcast_to(getattr(d, name), len(d)) for d in self.parts])
+        if name == "follow_up" and len(values) and (values == values[0]).all():
+            return float(values[0])
+        return values[self._place]
 
     @property
     def _place(self) -> Rows:
