@@ -53,7 +53,8 @@ def merge_close(times: Floats) -> Floats:
 
 def rounded_up(t: Any) -> Floats:
     """The largest number that is still the time t."""
-    return t * (1 + np.sign(t) * ROUNDING / 4)
+    with np.errstate(over="ignore"):  # just before infinity rounds up to it
+        return t * (1 + np.sign(t) * ROUNDING / 4)
 
 
 def just_before(t: Any) -> Floats:
