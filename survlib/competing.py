@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
@@ -160,11 +159,7 @@ class CompetingRisks(SurvivalEstimator):
                 "target(time, event, cause=...). With one kind of event, fit the model itself."
             )
         crossfit.require_curves(self.estimator, "CompetingRisks")
-        if any(isinstance(part, FrozenEstimator) for part in self.get_params().values()):
-            raise ValueError(
-                "CompetingRisks fits a copy of the model to each cause, which a FrozenEstimator "
-                "forbids. Pass the model itself."
-            )
+        crossfit.require_unfrozen(self, "CompetingRisks fits a copy of the model to each cause")
 
     def _fit_copy(self, frame: pd.DataFrame, y: Target, **passed: Any) -> Any:
         if self._cross_fits():

@@ -96,6 +96,12 @@ def require_curves(estimator: Any, who: str) -> None:
         )
 
 
+def require_unfrozen(wrapper: Any, why: str) -> None:
+    """Refuse a wrapper with a frozen part; ``why`` says what would have been fitted."""
+    if any(isinstance(part, FrozenEstimator) for part in wrapper.get_params().values()):
+        raise ValueError(f"{why}, which a FrozenEstimator forbids. Pass the model itself.")
+
+
 def seeded(estimator: Any, rng: np.random.Generator) -> Any:
     """An unfitted copy, seeded from ``rng`` wherever it has no seed of its own."""
     model = clone(estimator)

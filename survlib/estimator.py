@@ -201,12 +201,6 @@ def predict_distribution(model: Any, X: Any) -> Distribution:
     return _labelled(StepDistribution(model.unique_times_, survival), X)
 
 
-def tied_events(outcome: Outcome, times: Floats) -> Floats:
-    """How many events fell exactly on each of these times."""
-    events = np.sort(outcome.time[outcome.event])
-    return np.searchsorted(events, times, "right") - np.searchsorted(events, times, "left") + 0.0
-
-
 def _row_labels(X: Any) -> pd.Index | None:
     return X.index if isinstance(X, pd.DataFrame) else None
 

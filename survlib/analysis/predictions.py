@@ -12,9 +12,9 @@ from survlib.analysis.study import Study
 from survlib.analysis.task import SO_FAR, Task, carried_forward, rows_of
 from survlib.covariates import familiar_rows
 from survlib.distribution import Distribution, row_chunks
+from survlib.distribution.display import BEYOND
 from survlib.outcome import Floats
 
-BEYOND = "beyond follow-up"
 AT_RISK, EVENT, CONTINUED = "at risk", "event", "continued"
 CONFIDENCES = (95, 90, 80)
 CAPPED = "a lower bound stops where follow-up ends"

@@ -13,7 +13,7 @@ from survlib.crossfit import hold_out, subject_numbers
 from survlib.distribution import Distribution
 from survlib.distribution.compact import InterpolatedSteps, ProportionalSteps
 from survlib.distribution.hooks import Rows
-from survlib.estimator import SurvivalEstimator, tied_events
+from survlib.estimator import SurvivalEstimator
 from survlib.outcome import Floats, Outcome, Target
 
 HELD_OUT_SHARE, MAX_HELD_OUT = 0.2, 2000
@@ -50,8 +50,9 @@ class Peer(SurvivalEstimator):
         if not matrix.shape[1]:
             raise ValueError(f"{type(self).__name__} needs a column in X. KaplanMeier does not.")
         self._fit_scaling(matrix, weight)
-        self.event_times_ = np.unique(outcome.time[outcome.event & (weight > 0)])
-        self.tied_ = tied_events(outcome, self.event_times_)
+        observed = outcome.time[outcome.event & (weight > 0)]
+        self.event_times_, tied = np.unique(observed, return_counts=True)
+        self.tied_: Floats = tied.astype(float)
         self._fit(Sample(self._scaled(matrix), outcome, weight, subject_numbers(groups, len(y))))
         return self
 

@@ -10,11 +10,10 @@ from scipy import stats
 from survlib.bootstrap.resampling import take_rows
 from survlib.covariates import familiar_rows
 from survlib.distribution import Distribution
-from survlib.distribution.base import NEGLIGIBLE, View
+from survlib.distribution.base import View
 from survlib.distribution.hooks import Rows, column
 from survlib.estimator import predict_distribution
 from survlib.outcome import Floats
-from survlib.times import rounded_up
 
 #: The allowance for bias is twice the refits' drift from the full fit, up to this probability.
 #: A larger drift comes with a large spread, which already counts it.
@@ -62,14 +61,8 @@ class Banded(View):
         at_risk = refits.subjects * self.base._alive(survived)
         half_width = np.maximum(half_width, -np.log(tail) / np.maximum(at_risk, 1e-9))
         half_width = np.where((t <= survived) | (t < 0), 0, half_width)
-        half_width = np.where(self._past_end(t), np.nan, half_width)
+        half_width = np.where(self._unknown(t, self.end), np.nan, half_width)
         return (estimate - half_width).clip(0, 1), (estimate + half_width).clip(0, 1)
-
-    def _past_end(self, t: Floats) -> np.ndarray:
-        """Which times are extrapolated. A curve that had all but ended keeps its band."""
-        end = column(self.end)
-        past = t > rounded_up(end)
-        return past & (self.base._sf(end) >= NEGLIGIBLE) if past.any() else past
 
     def _take(self, rows: Rows) -> Self:
         part = super()._take(rows)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from survlib import crossfit
@@ -122,11 +121,7 @@ class Bootstrap(SurvivalEstimator):
         crossfit.require_curves(self.estimator, "Bootstrap")
         if not isinstance(self.refits, int | np.integer) or self.refits < 2:
             raise ValueError(f"refits must be a whole number, at least 2, but is {self.refits!r}.")
-        if any(isinstance(part, FrozenEstimator) for part in self.get_params().values()):
-            raise ValueError(
-                "Bootstrap refits the model, which a FrozenEstimator forbids. "
-                "Pass the model itself."
-            )
+        crossfit.require_unfrozen(self, "Bootstrap refits the model")
 
 
 def _reseeded(estimator: Any, rng: np.random.Generator) -> Any:

@@ -229,9 +229,9 @@ class Distribution(Hooks):
         result = hook(_levels(self._rows_or_grid(values, name), name))
         return result[:, 0] if np.ndim(values) == 0 else result
 
-    def _unknown(self, t: Floats) -> np.ndarray:
+    def _unknown(self, t: Floats, follow_up: Floats | None = None) -> np.ndarray:
         """Which times lie past follow-up, on curves that had not all but ended by then."""
-        end = column(self.follow_up)
+        end = column(self.follow_up if follow_up is None else follow_up)
         past = t > rounded_up(end)
         return past & (self._sf(end) >= NEGLIGIBLE) if past.any() else past
 
