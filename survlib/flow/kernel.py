@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, uint32
+from numba import njit, uint64
 from numpy import ndarray
 from torch import Tensor
 
@@ -24,61 +24,73 @@ RANGE = 6.0  # the splines cover [-RANGE, RANGE] and are constant outside
 CELLS = 25  # cubic pieces
 WIDTH = CELLS + 3  # coefficients in a spline
 PER_UNIT = CELLS / (2 * RANGE)
-_BLOCK = 200  # points whose working values stay in the processor's cache together
-_VALUE, _SLOPE, _BEND = range(3)
-_compiled = njit(cache=True, nogil=True, fastmath={"contract", "arcp"}, error_model="numpy")
+_BLOCK = 256  # points whose working values stay in the processor's cache together
+_VALUE, _SLOPE, _BEND, _FRACTION = range(4)
+_OPTIONS: dict = {"nogil": True, "fastmath": {"contract", "arcp"}, "error_model": "numpy"}
+_compiled, _inlined = njit(cache=True, **_OPTIONS), njit(inline="always", **_OPTIONS)
 
 
-@_compiled
-def _evaluate(c: ndarray, starts: ndarray, z: ndarray, at: ndarray, out: ndarray) -> None:
-    """Write each point's value, slope and bend into the first three rows of ``out``.
+@_inlined
+def _evaluate(
+    c: ndarray, starts: ndarray, z: ndarray, at: ndarray, four: ndarray, out: ndarray
+) -> None:
+    """Write each point's value, slope, bend and fraction of the way through its cell into ``out``.
 
-    ``at`` notes where its four coefficients begin, and ``out[4]`` how far it is into its cell.
+    ``at`` notes where its four coefficients begin, and ``four`` is room to line them up.
     """
-    c0, c1, c2, c3, fraction = out[0], out[1], out[2], out[3], out[4]
     for i in range(len(starts)):
         x = (z[i] + RANGE) * PER_UNIT
         x = x if x > 0 else 0.0  # unlike max, this keeps even a NaN inside the array
         x = x if x < CELLS - 1e-9 else CELLS - 1e-9
-        at[i], fraction[i] = starts[i] + np.int32(x), x - np.floor(x)
+        at[i], out[_FRACTION, i] = starts[i] + np.int32(x), x - np.floor(x)
     for i in range(len(starts)):
-        for k in range(4):
-            out[k, i] = c[at[i] + uint32(k)]
+        four[4 * i], four[4 * i + 1], four[4 * i + 2], four[4 * i + 3] = _four_from(c, at[i])
     for i in range(len(starts)):
-        first, second = (c2[i] - c0[i]) / 2, c0[i] - 2 * c1[i] + c2[i]
-        third, f = c3[i] - c0[i] + 3 * (c1[i] - c2[i]), fraction[i]
-        c0[i] = c1[i] + second / 6 + f * (first + f * (second / 2 + f * third / 6))
-        c1[i] = (first + f * (second + f * third / 2)) * PER_UNIT
-        c2[i] = (second + f * third) * PER_UNIT**2
+        (c0, c1, c2, c3), f = _four_from(four, 4 * i), out[_FRACTION, i]
+        first, second, third = (c2 - c0) / 2, c0 - 2 * c1 + c2, c3 - c0 + 3 * (c1 - c2)
+        out[_VALUE, i] = c1 + second / 6 + f * (first + f * (second / 2 + f * third / 6))
+        out[_SLOPE, i] = (first + f * (second + f * third / 2)) * PER_UNIT
+        out[_BEND, i] = (second + f * third) * PER_UNIT**2
 
 
-@_compiled
-def _share_out(d_c: ndarray, at: ndarray, out: ndarray) -> None:
+@_inlined
+def _four_from(c: ndarray, first: int) -> tuple[float, float, float, float]:
+    """Four neighbours, which the processor fetches at once if it knows no index is negative."""
+    k = uint64(first)
+    return c[k], c[k + uint64(1)], c[k + uint64(2)], c[k + uint64(3)]
+
+
+@_inlined
+def _share_out(d_c: ndarray, at: ndarray, four: ndarray, out: ndarray) -> None:
     """``_evaluate`` backwards: from the gradients of value and slope to the coefficients'."""
-    c0, c1, c2, c3, fraction = out[0], out[1], out[2], out[3], out[4]
     for i in range(len(at)):
-        d_value, d_slope, f = c0[i], c1[i] * PER_UNIT, fraction[i]
+        d_value, d_slope, f = out[_VALUE, i], out[_SLOPE, i] * PER_UNIT, out[_FRACTION, i]
         first, second = (d_value * f + d_slope) / 2, d_value * (1 / 6 + f * f / 2) + d_slope * f
         third = f * f * (d_value * f / 6 + d_slope / 2)
-        c0[i], c1[i] = second - first - third, d_value - 2 * second + 3 * third
-        c2[i], c3[i] = first + second - 3 * third, third
+        four[4 * i], four[4 * i + 1] = second - first - third, d_value - 2 * second + 3 * third
+        four[4 * i + 2], four[4 * i + 3] = first + second - 3 * third, third
     for i in range(len(at)):
+        shares = _four_from(four, 4 * i)
         for k in range(4):
-            d_c[at[i] + uint32(k)] += out[k, i]
+            d_c[uint64(at[i]) + uint64(k)] += shares[k]
 
 
 @_compiled
 def _walk(
-    c: ndarray, starts: ndarray, z: ndarray, slope: ndarray, at: ndarray, trail: ndarray
+    c: ndarray, starts: ndarray, z: ndarray, slope: ndarray, steps: int, at: ndarray, trail: ndarray
 ) -> None:
-    """Move one block of points through every step, leaving a trail for the way back."""
-    ahead = np.empty(len(z))
-    for step in range(len(trail)):
-        splines, v, w = c[step * WIDTH :], trail[step, 0], trail[step, 1]
-        _evaluate(splines, starts, z, at[step, 0], v)
+    """Move one block of points through every step, leaving a trail for the way back.
+
+    A trail with room for one step is written over at each.
+    """
+    ahead, four = np.empty(len(z)), np.empty(4 * len(z), c.dtype)
+    for step in range(steps):
+        slot = step % len(trail)
+        splines, v, w = c[step * WIDTH :], trail[slot, 0], trail[slot, 1]
+        _evaluate(splines, starts, z, at[slot, 0], four, v)
         for i in range(len(z)):
             ahead[i] = z[i] + v[_VALUE, i]
-        _evaluate(splines, starts, ahead, at[step, 1], w)
+        _evaluate(splines, starts, ahead, at[slot, 1], four, w)
         for i in range(len(z)):
             z[i] += (v[_VALUE, i] + w[_VALUE, i]) / 2
             slope[i] *= (1 + (1 + v[_SLOPE, i]) * (1 + w[_SLOPE, i])) / 2
@@ -88,10 +100,10 @@ def _walk(
 def _forward(c: ndarray, starts: ndarray, z: ndarray, steps: int) -> ndarray:
     """Move ``z`` in place, and return the map's derivative."""
     slope = np.ones(len(z))
-    at, trail = np.empty((steps, 2, _BLOCK), np.uint32), np.empty((steps, 2, 5, _BLOCK))
+    at, trail = np.empty((1, 2, _BLOCK), np.uint32), np.empty((1, 2, 4, _BLOCK))
     for first in range(0, len(z), _BLOCK):
         block = slice(first, first + _BLOCK)
-        _walk(c, starts[block], z[block], slope[block], at, trail)
+        _walk(c, starts[block], z[block], slope[block], steps, at, trail)
     return slope
 
 
@@ -100,11 +112,11 @@ def _backward(
     c: ndarray, starts: ndarray, z: ndarray, steps: int, d_end: ndarray, d_log_slope: ndarray
 ) -> ndarray:
     """Carry the gradient ``d_end`` back to the start in place, and return the coefficients'."""
-    d_c, slope = np.zeros_like(c), np.ones(_BLOCK)
-    at, trail = np.empty((steps, 2, _BLOCK), np.uint32), np.empty((steps, 2, 5, _BLOCK))
+    d_c, slope, four = np.zeros_like(c), np.ones(_BLOCK), np.empty(4 * _BLOCK, c.dtype)
+    at, trail = np.empty((steps, 2, _BLOCK), np.uint32), np.empty((steps, 2, 4, _BLOCK))
     for first in range(0, len(z), _BLOCK):
         block = slice(first, first + _BLOCK)
-        _walk(c, starts[block], z[block], slope, at, trail)
+        _walk(c, starts[block], z[block], slope, steps, at, trail)
         d_z, d_log = d_end[block], d_log_slope[block]
         for step in range(steps - 1, -1, -1):
             v, w = trail[step, 0], trail[step, 1]
@@ -116,8 +128,8 @@ def _backward(
                 d_v = d_w + d_ahead
                 d_z[i] += d_ahead + d_v * a + d_a * v[_BEND, i]
                 v[_VALUE, i], v[_SLOPE, i], w[_VALUE, i], w[_SLOPE, i] = d_v, d_a, d_w, d_b
-            _share_out(d_c[step * WIDTH :], at[step, 0, : len(d_z)], v)
-            _share_out(d_c[step * WIDTH :], at[step, 1, : len(d_z)], w)
+            _share_out(d_c[step * WIDTH :], at[step, 0, : len(d_z)], four, v)
+            _share_out(d_c[step * WIDTH :], at[step, 1, : len(d_z)], four, w)
     return d_c
 
 
