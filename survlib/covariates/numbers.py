@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from survlib.covariates.labels import BLANK
-from survlib.covariates.tails import TAIL_ROWS, Tally, bulk_range, familiar_range, sound_range
+from survlib.covariates.tails import TAIL_ROWS, Tally, familiar_range, sound_range
 from survlib.covariates.unfamiliar import count_rows
 from survlib.outcome import Floats
 from survlib.refusals import refuse
@@ -69,17 +69,16 @@ class Scores:
 
     def __init__(self, tally: Tally) -> None:
         self.fences = sound_range(tally)
-        low, high = bulk_range(tally)
-        self.centre, self.spread = _centre_and_spread(tally.values.clip(low, high), tally.rows)
+        clipped = tally.values.clip(*tally.bulk)
+        self.centre, self.spread = _centre_and_spread(clipped, tally.rows)
 
-        rows_up_to = np.cumsum(tally.rows)
-        normal = ndtri((rows_up_to - tally.rows / 2) / rows_up_to[-1])
+        normal = ndtri((tally.rows_up_to - tally.rows / 2) / tally.total)
         centre, spread = _centre_and_spread(normal, tally.rows)
-        keep = _knots(rows_up_to)
+        keep = _knots(tally.rows_up_to)
         self.knots, self.ranks = tally.values[keep], (normal[keep] - centre) / spread
 
         # The rows at the median have no say, or a dose that few received could never be skewed.
-        gap = self.standard(tally.values.clip(low, high)) - self.rank(tally.values)
+        gap = self.standard(clipped) - self.rank(tally.values)
         say = tally.rows * (tally.values != np.mean(tally.middle()))
         self.skewed = bool(say @ gap**2 > SKEWED * say.sum())
 
@@ -97,8 +96,9 @@ def _centre_and_spread(values: Floats, count: Floats) -> tuple[float, float]:
     width = np.ptp(values)
     if width == 0:
         return values[0], 1.0
-    centre = np.average(values, weights=count)
-    variance = np.average(((values - centre) / width) ** 2, weights=count)
+    share = count / count.sum()
+    centre = share @ values
+    variance = share @ ((values - centre) / width) ** 2
     return centre, width * max(np.sqrt(variance), 1 / 8)
 
 

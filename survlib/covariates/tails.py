@@ -1,6 +1,7 @@
 """Where a column of numbers ends: which values are absurd, and which are new."""
 
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,11 +14,13 @@ FENCE_RANGES = 2
 TAIL_ROWS = 20
 
 
-class Tally(NamedTuple):
-    """A column's distinct values in order, and how many rows have each."""
+class Tally:
+    """A column's distinct ``values`` in order, and how many ``rows`` have each."""
 
-    values: Floats
-    rows: Floats
+    def __init__(self, values: Floats, rows: Floats) -> None:
+        self.values, self.rows = values, rows
+        self.rows_up_to = np.cumsum(rows)
+        self.total = self.rows_up_to[-1]
 
     @classmethod
     def of(cls, values: Floats, weight: Floats) -> Self:
@@ -25,21 +28,44 @@ class Tally(NamedTuple):
         seen = ~np.isnan(values) & (weight > 0)
         if not seen.any():
             return cls(np.zeros(1), np.ones(1))
-        distinct, index = np.unique(values[seen], return_inverse=True)
+        values, weight = values[seen], weight[seen]
+        if np.ptp(weight) == 0:  # counting is several times faster than adding up weights
+            distinct, count = np.unique(values, return_counts=True)
+            rows = count * weight[0]
+        else:
+            distinct, index = np.unique(values, return_inverse=True)
+            rows = np.bincount(index, weight)
         # Weights that are all below one give only proportions.
-        return cls(distinct, np.bincount(index, weight[seen]) / min(1, weight[seen].max()))
+        return cls(distinct, rows / min(1, weight.max()))
 
     def trimmed(self, gone: float) -> tuple[float, float]:
         """The least value once the lowest rows are ``gone``, and likewise the greatest."""
-        last = len(self.values) - 1
-        from_below = int(np.searchsorted(np.cumsum(self.rows), gone, side="right"))
-        from_above = int(np.searchsorted(np.cumsum(self.rows[::-1]), gone, side="right"))
-        return self.values[min(from_below, last)], self.values[max(last - from_above, 0)]
+        least = np.searchsorted(self.rows_up_to, gone, side="right")
+        greatest = np.searchsorted(self.rows_up_to, self.total - gone, side="left")
+        return self.values[min(least, len(self.values) - 1)], self.values[greatest]
 
     def middle(self) -> tuple[float, float]:
         """The two values in the middle, which are often one; their mean is the median."""
-        upper, lower = self.trimmed(self.rows.sum() / 2)
+        upper, lower = self.trimmed(self.total / 2)
         return lower, upper
+
+    @cached_property
+    def bulk(self) -> tuple[float, float]:
+        """The 1st and 99th percentiles, with at least one row beyond each.
+
+        They are taken over the rows that differ from the median, and widened to include it.
+        Otherwise a column that is nearly all zeros would have no range, and its few doses would
+        all be absurd.
+        """
+        lower, upper = self.middle()
+        differs = (self.values != lower) | (self.values != upper)
+        if differs.any():
+            others = Tally(self.values[differs], self.rows[differs])
+            low, high = others.trimmed(max(1, others.total // 100))
+            low, high = min(low, lower), max(high, upper)
+            if low < high:
+                return low, high
+        return self.values[0], self.values[-1]
 
 
 def fences(values: ArrayLike, sample_weight: ArrayLike | None = None) -> tuple[float, float]:
@@ -63,27 +89,10 @@ def fences(values: ArrayLike, sample_weight: ArrayLike | None = None) -> tuple[f
 
 def sound_range(tally: Tally) -> tuple[float, float]:
     """``fences``, of a tally."""
-    low, high = bulk_range(tally)
+    low, high = tally.bulk
     reach = FENCE_RANGES * (high - low)
     sound = tally.values[(tally.values >= low - reach) & (tally.values <= high + reach)]
     return float(sound[0]), float(sound[-1])
-
-
-def bulk_range(tally: Tally) -> tuple[float, float]:
-    """The 1st and 99th percentiles, with at least one row beyond each.
-
-    They are taken over the rows that differ from the median, and widened to include it. Otherwise
-    a column that is nearly all zeros would have no range, and its few doses would all be absurd.
-    """
-    lower, upper = tally.middle()
-    differs = (tally.values != lower) | (tally.values != upper)
-    if differs.any():
-        others = Tally(tally.values[differs], tally.rows[differs])
-        low, high = others.trimmed(max(1, others.rows.sum() // 100))
-        low, high = min(low, lower), max(high, upper)
-        if low < high:
-            return low, high
-    return tally.values[0], tally.values[-1]
 
 
 def familiar_range(tally: Tally) -> tuple[float, float]:
@@ -93,6 +102,6 @@ def familiar_range(tally: Tally) -> tuple[float, float]:
     three times the spread of its 20 most extreme rows, and by at least a tenth of the range.
     """
     least, greatest = tally.values[0], tally.values[-1]
-    low, high = tally.trimmed(min(TAIL_ROWS, tally.rows.sum() // 2))
+    low, high = tally.trimmed(min(TAIL_ROWS, tally.total // 2))
     tenth = (greatest - least) / 10
     return least - max(3 * (low - least), tenth), greatest + max(3 * (greatest - high), tenth)

@@ -21,7 +21,7 @@ from survlib.flow.threads import for_each
 from survlib.outcome import Floats
 
 _FAR = 1e6  # on the clock, as good as infinite
-_CHUNK = 2**17  # points solved together, which bounds the memory
+_CHUNK = 2**18  # points solved together, which bounds the memory
 #: Before the first inspection, a curve that falls by less than this cannot be far wrong.
 _SMALL_FALL = 0.05
 
@@ -110,7 +110,7 @@ class FlowDistribution(Distribution):
     # The smooth law, for one chunk of rows
 
     def _smooth_sf(self, conditions: Tensor, t: Floats) -> Floats:
-        z, _ = self.flow.to_latent(conditions, self._read(t), self.cut)
+        z = self.flow.latent_of(conditions, self._read(t), self.cut)
         return np.where(t < 0, 1.0, self.flow.latent.sf(z).mean(0).numpy())
 
     def _density_over_sf(self, conditions: Tensor, t: Floats) -> Floats:

@@ -1,24 +1,35 @@
 """Two ways to solve one field. Both carry points from s = start to s = end, in either direction.
 
-``pi`` has shape (members, rows, bases) and the points (members, rows, points). The result is
-where the points end, and the log of the map's derivative there.
+``pi`` has shape (members, rows, bases) and the points (members, rows, points).
 """
 
 import math
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from survlib.flow.field import STEPS, Field, SplineField
-from survlib.flow.kernel import Heun
+from survlib.flow.kernel import Heun, heun_ends
 
-Engine = Callable[[Field, Tensor, Tensor, float, float], tuple[Tensor, Tensor]]
+
+class Engine(ABC):
+    """A way to solve a field."""
+
+    @abstractmethod
+    def __call__(
+        self, field: Field, pi: Tensor, z: Tensor, start: float, end: float
+    ) -> tuple[Tensor, Tensor]:
+        """Where the points end, and the log of the map's derivative there."""
+
+    def ends(self, field: Field, pi: Tensor, z: Tensor, start: float, end: float) -> Tensor:
+        """Only where the points end, for prediction."""
+        return self(field, pi, z, start, end)[0]
 
 
 @dataclass(frozen=True)
-class Fused:
+class Fused(Engine):
     """A few Heun steps in one compiled kernel, with sigma taken at the middle of each."""
 
     steps: int = STEPS
@@ -26,15 +37,26 @@ class Fused:
     def __call__(
         self, field: Field, pi: Tensor, z: Tensor, start: float, end: float
     ) -> tuple[Tensor, Tensor]:
+        sigma, g, h = self._steps(field, start, end, z.dtype)
+        return Heun.apply(pi, sigma, g, z, h)
+
+    def ends(self, field: Field, pi: Tensor, z: Tensor, start: float, end: float) -> Tensor:
+        sigma, g, h = self._steps(field, start, end, z.dtype)
+        return heun_ends(pi, sigma, g, z, h)
+
+    def _steps(
+        self, field: Field, start: float, end: float, dtype: torch.dtype
+    ) -> tuple[Tensor, Tensor, float]:
+        """sigma at each step, the coefficients of g, and the steps' length."""
         assert isinstance(field, SplineField)
         steps = math.ceil(abs(end - start) * self.steps - 1e-6)
         h = (end - start) / steps
-        s = torch.linspace(start + h / 2, end - h / 2, steps, dtype=z.dtype)
-        return Heun.apply(pi, field.schedule(s), field.coefficients(), z, h)
+        s = torch.linspace(start + h / 2, end - h / 2, steps, dtype=dtype)
+        return field.schedule(s), field.coefficients(), h
 
 
 @dataclass(frozen=True)
-class Torchdiffeq:
+class Torchdiffeq(Engine):
     """The paper's method: an adaptive solver, with gradients by the adjoint equation.
 
     An adaptive solver's answer depends on the batch, so a fitted flow takes fixed steps: as many

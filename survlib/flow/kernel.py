@@ -32,25 +32,36 @@ _compiled, _inlined = njit(cache=True, **_OPTIONS), njit(inline="always", **_OPT
 
 @_inlined
 def _evaluate(
-    c: ndarray, starts: ndarray, z: ndarray, at: ndarray, four: ndarray, out: ndarray
+    c: ndarray, starts: ndarray, z: ndarray, at: ndarray, four: ndarray, out: ndarray, slopes: bool
 ) -> None:
-    """Write each point's value, slope, bend and fraction of the way through its cell into ``out``.
+    """Write each point's value and fraction of the way through its cell into ``out``.
 
-    ``at`` notes where its four coefficients begin, and ``four`` is room to line them up.
+    With ``slopes``, its slope and bend too. ``at`` notes where its four coefficients begin, and
+    ``four`` is room to line them up.
     """
     for i in range(len(starts)):
-        x = (z[i] + RANGE) * PER_UNIT
+        x = z[i] * PER_UNIT + CELLS / 2
         x = x if x > 0 else 0.0  # unlike max, this keeps even a NaN inside the array
         x = x if x < CELLS - 1e-9 else CELLS - 1e-9
         at[i], out[_FRACTION, i] = starts[i] + np.int32(x), x - np.floor(x)
     for i in range(len(starts)):
         four[4 * i], four[4 * i + 1], four[4 * i + 2], four[4 * i + 3] = _four_from(c, at[i])
-    for i in range(len(starts)):
-        (c0, c1, c2, c3), f = _four_from(four, 4 * i), out[_FRACTION, i]
-        first, second, third = (c2 - c0) / 2, c0 - 2 * c1 + c2, c3 - c0 + 3 * (c1 - c2)
-        out[_VALUE, i] = c1 + second / 6 + f * (first + f * (second / 2 + f * third / 6))
-        out[_SLOPE, i] = (first + f * (second + f * third / 2)) * PER_UNIT
-        out[_BEND, i] = (second + f * third) * PER_UNIT**2
+    if slopes:
+        for i in range(len(starts)):
+            out[_VALUE, i], out[_SLOPE, i], out[_BEND, i] = _cubic(four, i, out[_FRACTION, i])
+    else:  # the compiler leaves out the arithmetic that is not used
+        for i in range(len(starts)):
+            out[_VALUE, i], _, _ = _cubic(four, i, out[_FRACTION, i])
+
+
+@_inlined
+def _cubic(four: ndarray, i: int, f: float) -> tuple[float, float, float]:
+    """Point i's value, slope and bend, at the fraction f of the way through its cell."""
+    c0, c1, c2, c3 = _four_from(four, 4 * i)
+    first, second, third = (c2 - c0) / 2, c0 - 2 * c1 + c2, c3 - c0 + 3 * (c1 - c2)
+    value = c1 + second / 6 + f * (first + f / 2 * (second + f / 3 * third))
+    slope = (first + f * (second + f / 2 * third)) * PER_UNIT
+    return value, slope, (second + f * third) * PER_UNIT**2
 
 
 @_inlined
@@ -81,30 +92,29 @@ def _walk(
 ) -> None:
     """Move one block of points through every step, leaving a trail for the way back.
 
-    A trail with room for one step is written over at each.
+    A trail with room for one step is written over at each. An empty ``slope`` is not worked out.
     """
     ahead, four = np.empty(len(z)), np.empty(4 * len(z), c.dtype)
     for step in range(steps):
         slot = step % len(trail)
         splines, v, w = c[step * WIDTH :], trail[slot, 0], trail[slot, 1]
-        _evaluate(splines, starts, z, at[slot, 0], four, v)
+        _evaluate(splines, starts, z, at[slot, 0], four, v, len(slope) > 0)
         for i in range(len(z)):
             ahead[i] = z[i] + v[_VALUE, i]
-        _evaluate(splines, starts, ahead, at[slot, 1], four, w)
+        _evaluate(splines, starts, ahead, at[slot, 1], four, w, len(slope) > 0)
         for i in range(len(z)):
             z[i] += (v[_VALUE, i] + w[_VALUE, i]) / 2
+        for i in range(len(slope)):
             slope[i] *= (1 + (1 + v[_SLOPE, i]) * (1 + w[_SLOPE, i])) / 2
 
 
 @_compiled
-def _forward(c: ndarray, starts: ndarray, z: ndarray, steps: int) -> ndarray:
-    """Move ``z`` in place, and return the map's derivative."""
-    slope = np.ones(len(z))
+def _forward(c: ndarray, starts: ndarray, z: ndarray, slope: ndarray, steps: int) -> None:
+    """Move ``z`` in place, and multiply ``slope`` by the map's derivative."""
     at, trail = np.empty((1, 2, _BLOCK), np.uint32), np.empty((1, 2, 4, _BLOCK))
     for first in range(0, len(z), _BLOCK):
         block = slice(first, first + _BLOCK)
         _walk(c, starts[block], z[block], slope[block], steps, at, trail)
-    return slope
 
 
 @_compiled
@@ -116,8 +126,8 @@ def _backward(
     at, trail = np.empty((steps, 2, _BLOCK), np.uint32), np.empty((steps, 2, 4, _BLOCK))
     for first in range(0, len(z), _BLOCK):
         block = slice(first, first + _BLOCK)
-        _walk(c, starts[block], z[block], slope, steps, at, trail)
         d_z, d_log = d_end[block], d_log_slope[block]
+        _walk(c, starts[block], z[block], slope[: len(d_z)], steps, at, trail)
         for step in range(steps - 1, -1, -1):
             v, w = trail[step, 0], trail[step, 1]
             for i in range(len(d_z)):
@@ -143,11 +153,9 @@ class Heun(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, pi: Tensor, sigma: Tensor, g: Tensor, u: Tensor, h: float) -> Any:
         weights, timing, shapes, points = pi.numpy(), h * sigma.numpy().mT, g.numpy(), u.numpy()
-        # The field factorises, so every row's splines for every step are one product away.
-        table = (timing[..., None] * shapes[:, :, None]).reshape(*shapes.shape[:2], -1)
-        c, z = weights @ table, _working(points)
-        starts = np.arange(0, c.size, c.shape[-1], dtype=np.int32).repeat(points.shape[-1])
-        slope = _forward(c.ravel(), starts, z, timing.shape[-1])
+        table, c, starts = _splines(weights, timing, shapes, points)
+        z, slope = _working(points), np.ones(points.size)
+        _forward(c.ravel(), starts, z, slope, timing.shape[-1])
         ctx.saved = weights, timing, shapes, points, h, table, c, starts
         return _tensor(z, points), _tensor(np.log(slope), points)
 
@@ -162,6 +170,25 @@ class Heun(torch.autograd.Function):
         d_sigma = h * (d_table @ shapes[..., None])[..., 0].mT
         d_g = (timing[:, :, None] @ d_table)[:, :, 0]
         return *map(torch.from_numpy, (d_pi, d_sigma, d_g)), _tensor(d_z, points), None
+
+
+def heun_ends(pi: Tensor, sigma: Tensor, g: Tensor, u: Tensor, h: float) -> Tensor:
+    """Only where u ends, without gradients: all that a survival curve needs."""
+    points = u.numpy()
+    _, c, starts = _splines(pi.numpy(), h * sigma.numpy().mT, g.numpy(), points)
+    z = _working(points)
+    _forward(c.ravel(), starts, z, np.empty(0), sigma.shape[1])
+    return _tensor(z, points)
+
+
+def _splines(
+    weights: ndarray, timing: ndarray, shapes: ndarray, points: ndarray
+) -> tuple[ndarray, ndarray, ndarray]:
+    """Each basis's splines for every step, each row's, and where each point's row starts."""
+    # The field factorises, so every row's splines for every step are one product away.
+    table = (timing[..., None] * shapes[:, :, None]).reshape(*shapes.shape[:2], -1)
+    c = weights @ table
+    return table, c, np.arange(0, c.size, c.shape[-1], dtype=np.int32).repeat(points.shape[-1])
 
 
 def _working(values: ndarray) -> ndarray:

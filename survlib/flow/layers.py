@@ -54,4 +54,6 @@ class Copies(nn.Module):
 
 def take_rows(values: Tensor, rows: Tensor) -> Tensor:
     """``values[rows]``, several times faster; ``rows`` has one line of row numbers a member."""
+    if values.ndim == 1:
+        return values.take(rows)
     return values.index_select(0, rows.flatten()).view(*rows.shape, *values.shape[1:])

@@ -39,6 +39,11 @@ class ConditionalFlow(nn.Module):
         u = u.expand(*conditions.shape[:2], -1)
         return self._to_latent(_as_cut(conditions, cut), u, cut.until)
 
+    def latent_of(self, conditions: Tensor, u: Tensor, cut: Cut = WHOLE) -> Tensor:
+        """The z of ``to_latent`` alone, which is quicker. It is for prediction."""
+        u = u.expand(*conditions.shape[:2], -1)
+        return self._latent_of(_as_cut(conditions, cut), u, cut.until)
+
     def from_latent(self, conditions: Tensor, z: Tensor, cut: Cut = WHOLE) -> Tensor:
         """The inverse of ``to_latent``, to within the solver's error."""
         z = z.expand(*conditions.shape[:2], -1)
@@ -63,9 +68,11 @@ class ConditionalFlow(nn.Module):
     def _to_latent(self, conditions: Tensor, u: Tensor, until: float) -> tuple[Tensor, Tensor]:
         return self.engine(self.field, self._pi(conditions), u, until, 0)
 
+    def _latent_of(self, conditions: Tensor, u: Tensor, until: float) -> Tensor:
+        return self.engine.ends(self.field, self._pi(conditions), u, until, 0)
+
     def _from_latent(self, conditions: Tensor, z: Tensor, until: float) -> Tensor:
-        u, _ = self.engine(self.field, self._pi(conditions), z, 0, until)
-        return u
+        return self.engine.ends(self.field, self._pi(conditions), z, 0, until)
 
     def _features(self, x: Tensor) -> Tensor:
         if self.encoder is None:

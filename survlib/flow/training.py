@@ -102,4 +102,4 @@ def endless_batches(rows: Tensor, size: int, rng: np.random.Generator) -> Iterat
     count = math.ceil(rows.shape[1] / size)
     while True:
         shuffled = rows[:, torch.from_numpy(rng.permutation(rows.shape[1]))]
-        yield from shuffled.tensor_split(count, dim=1)
+        yield from (batch.contiguous() for batch in shuffled.tensor_split(count, dim=1))

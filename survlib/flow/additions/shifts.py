@@ -37,6 +37,10 @@ class ShiftedFlow(ConditionalFlow):
         z, log_slope = super()._to_latent(pi, torch.addcmul(before, u, log_scale.exp()), until)
         return z + after, log_slope + log_scale
 
+    def _latent_of(self, conditions: Tensor, u: Tensor, until: float) -> Tensor:
+        pi, before, log_scale, after = _split(conditions)
+        return super()._latent_of(pi, torch.addcmul(before, u, log_scale.exp()), until).add_(after)
+
     def _from_latent(self, conditions: Tensor, z: Tensor, until: float) -> Tensor:
         pi, before, log_scale, after = _split(conditions)
         return (super()._from_latent(pi, z - after, until) - before) / log_scale.exp()
