@@ -170,12 +170,19 @@ def fit_folds(
     groups: Rows | None = None,
     progress: str | None = None,
 ) -> list[Any]:
-    """One fitted copy per fold, ``n_jobs`` at a time; number k does not see fold k."""
+    """One fitted copy per fold; number k does not see fold k.
+
+    They are fitted ``n_jobs`` at a time, unless the model can fit them all at once more quickly.
+    """
     count = folds.max() + 1
     calls = (
         (seeded(estimator, rng), X[own], y[own], None, None if groups is None else groups[own])
         for own in (folds != fold for fold in range(count))
     )
+    even = np.ptp(np.bincount(folds)) <= 1 + len(folds) / 20
+    if even and isinstance(estimator, SurvivalEstimator) and estimator._is_quicker_together(X, y):
+        with familiar_rows():
+            return estimator._fit_together(calls, verbose=bool(progress))
     return in_parallel(fit_copy, calls, n_jobs, progress, count)
 
 

@@ -2,6 +2,7 @@
 
 import html
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -154,6 +155,14 @@ class SurvivalEstimator(BaseEstimator, ABC):
 
     def _prepare_to_be_averaged(self) -> None:
         """Called on a copy that will be one of several, so that an ensemble can shrink."""
+
+    def _is_quicker_together(self, X: pd.DataFrame, y: Target) -> bool:
+        """Whether copies for the folds of this table should go to ``_fit_together``."""
+        return False
+
+    def _fit_together(self, calls: Iterable[tuple], verbose: bool) -> list[Self]:
+        """For each call of a copy and the arguments of its ``fit``, that copy fitted."""
+        raise NotImplementedError
 
     def _finish(self, d: Curves, X: Any) -> Curves:
         """Give new curves the labels of their rows, and the time from which they can be trusted."""

@@ -12,7 +12,7 @@ from scipy.interpolate import BSpline
 from scipy.stats import fisk, kstest, lognorm
 
 from survlib import SurvivalFlow, target
-from survlib.flow.additions.start import ProportionalOdds
+from survlib.flow.additions.linear import ProportionalOdds
 from survlib.flow.additions.ties import rounding_of_ties
 from survlib.flow.clock import Clock
 from survlib.flow.engines import Fused, Torchdiffeq

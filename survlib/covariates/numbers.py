@@ -96,9 +96,8 @@ def _centre_and_spread(values: Floats, count: Floats) -> tuple[float, float]:
     width = np.ptp(values)
     if width == 0:
         return values[0], 1.0
-    share = count / count.sum()
-    centre = share @ values
-    variance = share @ ((values - centre) / width) ** 2
+    centre = np.average(values, weights=count)
+    variance = np.average(((values - centre) / width) ** 2, weights=count)
     return centre, width * max(np.sqrt(variance), 1 / 8)
 
 

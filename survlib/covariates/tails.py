@@ -40,7 +40,7 @@ class Tally:
 
     def trimmed(self, gone: float) -> tuple[float, float]:
         """The least value once the lowest rows are ``gone``, and likewise the greatest."""
-        least = np.searchsorted(self.rows_up_to, gone, side="right")
+        least = int(np.searchsorted(self.rows_up_to, gone, side="right"))
         greatest = np.searchsorted(self.rows_up_to, self.total - gone, side="left")
         return self.values[min(least, len(self.values) - 1)], self.values[greatest]
 

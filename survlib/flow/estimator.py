@@ -1,12 +1,13 @@
 """SurvivalFlow: the conditional flow as a scikit-learn estimator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from threading import Lock
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
@@ -20,13 +21,13 @@ from survlib.flow.additions import DefaultRecipe
 from survlib.flow.additions.kaplan_meier_clock import first_inspection
 from survlib.flow.distribution import FlowDistribution
 from survlib.flow.field import STEPS
-from survlib.flow.model import ConditionalFlow
 from survlib.flow.optimiser import Optimiser
 from survlib.flow.paper import PaperRecipe
 from survlib.flow.sample import Sample
 from survlib.flow.settings import check_settings
 from survlib.flow.threads import for_each, one_blas_thread
-from survlib.flow.training import endless_batches, train_to_the_end, train_until_stalled
+from survlib.flow.together import is_small, joined
+from survlib.flow.training import Job, endless_batches, train_to_the_end, train_until_stalled
 from survlib.outcome import Target
 
 MEMBERS, MEMBERS_IF_AVERAGED = 5, 3
@@ -177,26 +178,8 @@ class SurvivalFlow(SurvivalEstimator):
         is left out. Of other weights, only the ratios matter. Rows with one label in ``groups``
         are one subject, whatever their weights, who is held out whole.
         """
-        check_settings(self)
-        outcome, weight = self._start_fit(X, y, sample_weight, groups)
-        if not (kept := weight > 0).all():
-            X = as_frame(X).loc[kept] if self.encoder is None else np.asarray(X)[kept]
-            groups = None if groups is None else np.asarray(groups)[kept]
-            return self.fit(X, y[kept], weight[kept], groups)
-
-        sample = Sample(outcome, weight, groups)
-        recipe = PaperRecipe(self, sample) if self.plain else DefaultRecipe(self, sample)
-        if self.encoder is None:
-            self.covariates_ = recipe.covariates(X, weight)
-        self.clock_, self.rounding_ = recipe.clock, recipe.rounding.visible(recipe.clock)
-        self.first_inspection_ = first_inspection(outcome)
-
-        rng = np.random.default_rng(self.random_state)
-        with _private_torch(torch.device(self.device), seed=int(rng.integers(2**63))):
-            flow = self._train(recipe, self._inputs(X, np.float32), rng)
-        # In double precision, rounding can neither make survival rise nor tie it to the batch.
-        self.flow_ = flow.cpu().double().eval().requires_grad_(False)
-        return self
+        job = self._prepare(X, y, sample_weight, groups)
+        return self._keep(job, self._train(job, self.verbose))
 
     def predict_distribution(self, X: Any) -> FlowDistribution:
         """One distribution per row of ``X``."""
@@ -212,25 +195,70 @@ class SurvivalFlow(SurvivalEstimator):
         time_scale = self.clock_, self.rounding_, self.first_inspection_, self.horizon_
         return self._finish(FlowDistribution(self.flow_, conditions, *time_scale), X)
 
-    def _train(self, recipe: PaperRecipe, x: Tensor, rng: np.random.Generator) -> ConditionalFlow:
-        sample, device = recipe.sample, torch.device(self.device)
-        if self.early_stopping:
-            own, held = sample.split(self.ensemble_size, rng)
-        else:
-            own = sample.all_rows(self.ensemble_size, rng)
-        flow = recipe.flow(x, own).to(device)
-        optimiser = Optimiser(flow, self.learning_rate, recipe.penalty(), sample.size)
+    # The three stages of a fit
 
-        x, rows = x.to(device), recipe.observations.to(device)
-        batches = islice(endless_batches(own.to(device), self.batch_size, rng), self.max_steps)
-        total = None if self.early_stopping else self.max_steps
-        with tqdm(batches, "SurvivalFlow", total, disable=not self.verbose, unit=" steps") as bar:
+    def _prepare(
+        self, X: Any, y: Target, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> Job:
+        check_settings(self)
+        outcome, weight = self._start_fit(X, y, sample_weight, groups)
+        if not (kept := weight > 0).all():
+            X = as_frame(X).loc[kept] if self.encoder is None else np.asarray(X)[kept]
+            groups = None if groups is None else np.asarray(groups)[kept]
+            return self._prepare(X, y[kept], weight[kept], groups)
+
+        sample = Sample(outcome, weight, groups)
+        recipe = PaperRecipe(self, sample) if self.plain else DefaultRecipe(self, sample)
+        if self.encoder is None:
+            self.covariates_ = recipe.covariates(X, weight)
+        self.clock_, self.rounding_ = recipe.clock, recipe.rounding.visible(recipe.clock)
+        self.first_inspection_ = first_inspection(outcome)
+
+        rng, device = np.random.default_rng(self.random_state), torch.device(self.device)
+        with _private_torch(device, rng):
+            x = self._inputs(X, np.float32)
             if self.early_stopping:
-                train_until_stalled(optimiser, x, rows, bar, held.to(device), sample.size)
+                own, held = sample.split(self.ensemble_size, rng)
             else:
-                train_to_the_end(optimiser, x, rows, bar)
-        self.n_steps_ = optimiser.steps
-        return flow
+                own = held = sample.all_rows(self.ensemble_size, rng)
+            flow = recipe.flow(x, own).to(device)
+        x, own, held = x.to(device), own.to(device), held.to(device)
+        rows = recipe.observations.to(device)
+        return Job(recipe, flow, x, rows, own, held, rng)
+
+    def _train(self, job: Job, verbose: bool) -> int:
+        """Train the job's flow in place, and return the number of steps."""
+        train = train_until_stalled if self.early_stopping else train_to_the_end
+        batches = islice(endless_batches(job.own, self.batch_size, job.rng), self.max_steps)
+        total = None if self.early_stopping else self.max_steps
+        with (
+            _private_torch(torch.device(self.device), job.rng),
+            tqdm(batches, "SurvivalFlow", total, disable=not verbose, unit=" steps") as bar,
+        ):
+            penalty, subjects = job.recipe.penalty(), job.recipe.sample.size
+            optimiser = Optimiser(job.flow, self.learning_rate, penalty, subjects)
+            train(optimiser, job, bar)
+        return optimiser.steps
+
+    def _keep(self, job: Job, steps: int) -> Self:
+        flow = job.flow.eval().requires_grad_(False)
+        if self.early_stopping:
+            job.recipe.review(flow, *job.held_out())
+        # In double precision, rounding can neither make survival rise nor tie it to the batch.
+        self.flow_, self.n_steps_ = flow.cpu().double(), steps
+        return self
+
+    # Several fits at once, for cross-fitting
+
+    def _is_quicker_together(self, X: pd.DataFrame, y: Target) -> bool:
+        usual = type(self) is SurvivalFlow and self.engine == "fused" and self.encoder is None
+        return usual and is_small(X.size, y["event"].sum())
+
+    def _fit_together(self, calls: Iterable[tuple], verbose: bool) -> list[Self]:
+        prepared = [(model, model._prepare(*arguments)) for model, *arguments in calls]
+        with joined([job for _, job in prepared]) as whole:
+            steps = self._train(whole, verbose or self.verbose)
+        return [model._keep(job, steps) for model, job in prepared]
 
     def _inputs(self, X: Any, dtype: type) -> Tensor:
         values = self.covariates_.transform(X) if self.encoder is None else np.asarray(X)
@@ -244,8 +272,9 @@ class SurvivalFlow(SurvivalEstimator):
 
 
 @contextmanager
-def _private_torch(device: torch.device, seed: int) -> Iterator[None]:
-    """Seed torch and turn gradients on for one fit, and put everything back afterwards."""
+def _private_torch(device: torch.device, rng: np.random.Generator) -> Iterator[None]:
+    """Seed torch from ``rng`` and turn gradients on, and put everything back afterwards."""
+    seed = int(rng.integers(2**63))
     gpus = [] if device.type == "cpu" else [device]
     with _ONE_FIT, torch.random.fork_rng(gpus, device_type=device.type):
         if gpus:

@@ -27,7 +27,7 @@ class Network(nn.Module):
         return getattr(self, f"weight{i % self.depth}"), getattr(self, f"bias{i % self.depth}")
 
     def forward(self, x: Tensor, skip: Tensor | None = None) -> Tensor:
-        """The outputs, plus ``skip`` times the inputs if given."""
+        """The outputs, plus ``skip`` times the first inputs if given."""
         # With the rows innermost in memory, these and all later operations vectorise.
         x = inputs = x.mT
         for i in range(self.depth):
@@ -36,7 +36,7 @@ class Network(nn.Module):
                 x = self.activation(x)
             x = torch.baddbmm(bias, weight, x)  # bias + weight @ x, for each member
         if skip is not None:
-            x = torch.baddbmm(x, skip, inputs)
+            x = torch.baddbmm(x, skip, inputs[:, : skip.shape[-1]])
         return x.mT
 
 

@@ -6,7 +6,7 @@ event in (t, b]      log S(t) + log(1 - S(b) / S(t))
 entered at e         the same, less log S(e)
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -86,6 +86,18 @@ class Observations:
         present = np.isfinite(readings)
         columns = np.where(present, readings, 0), present, exact, interval, weight
         return cls(tuple(points), *(torch.tensor(c, dtype=torch.float32) for c in columns))
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """All their rows, with every point that any of them has."""
+        points = tuple(p for p in Spans._fields if any(p in part.points for part in parts))
+        tables = []
+        for part in parts:
+            readings, present = torch.zeros(2, len(part.weight), len(points))
+            places = [points.index(point) for point in part.points]
+            readings[:, places], present[:, places] = part.readings, part.present
+            tables.append((readings, present, part.exact, part.interval, part.weight))
+        return cls(points, *map(torch.cat, zip(*tables, strict=True)))
 
     def __getitem__(self, rows: Tensor) -> Self:
         return self._map(lambda column: take_rows(column, rows))

@@ -63,6 +63,9 @@ class PaperRecipe:
         encoder, network = self.pi(x[own[:, :2]], outputs=field.hierarchy.conditional_bases)
         return ConditionalFlow(encoder, network, field, self.engine(), self.latent)
 
+    def review(self, flow: Any, x: Tensor, held_out: Observations) -> None:
+        """The trained members are kept as they are."""
+
     def pi(self, example: Tensor, outputs: int) -> tuple[nn.Module | None, Network]:
         """pi(x): the user's encoder, if any, and then a network."""
         settings, encoder = self.settings, None

@@ -1,7 +1,8 @@
-"""Training, in which each member keeps the weights that did best on its own held-out rows."""
+"""Training, in which each member's own held-out rows choose the weights that it keeps."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -10,89 +11,126 @@ from tqdm import tqdm
 
 from survlib.flow.layers import take_rows
 from survlib.flow.likelihood import Observations
+from survlib.flow.model import ConditionalFlow
 from survlib.flow.optimiser import MANY, Optimiser
+from survlib.flow.paper import PaperRecipe
 
 
-def train_to_the_end(optimiser: Optimiser, x: Tensor, rows: Observations, batches: tqdm) -> None:
+@dataclass(frozen=True)
+class Job:
+    """An untrained flow, and all that it is to be trained with.
+
+    Attributes
+    ----------
+    x, rows
+        The covariates and the observations of every training row.
+    own, held
+        For each member, the numbers of the rows that it learns from, and is checked on.
+    rng
+        Shuffles the batches.
+    ensembles
+        The members form so many ensembles of one size, each of which stops in its own time.
+    """
+
+    recipe: PaperRecipe
+    flow: ConditionalFlow
+    x: Tensor
+    rows: Observations
+    own: Tensor
+    held: Tensor
+    rng: np.random.Generator
+    ensembles: int = 1
+
+    def held_out(self) -> tuple[Tensor, Observations]:
+        """The covariates and the observations of each member's held-out rows."""
+        return take_rows(self.x, self.held), self.rows[self.held]
+
+
+def train_to_the_end(optimiser: Optimiser, job: Job, batches: tqdm) -> None:
     """Step through every batch, and keep the averaged weights."""
     for batch in batches:
-        optimiser.step(take_rows(x, batch), rows[batch])
+        optimiser.step(take_rows(job.x, batch), job.rows[batch])
     optimiser.weights.copy_(optimiser.average)
 
 
-def train_until_stalled(
-    optimiser: Optimiser,
-    x: Tensor,
-    rows: Observations,
-    batches: tqdm,
-    held: Tensor,
-    subjects: float,
-) -> None:
-    """Step through the batches until the members have stopped gaining on their ``held`` rows."""
-    best = BestWeights(optimiser, take_rows(x, held), rows[held])
-    rule = StoppingRule(best.score, held.shape[1], subjects)
+def train_until_stalled(optimiser: Optimiser, job: Job, batches: tqdm) -> None:
+    """Step through the batches until the members have stopped gaining on their held-out rows."""
+    kept = KeptWeights(optimiser, *job.held_out())
+    rule = StoppingRule(kept.best, job.ensembles, job.held.shape[1], job.recipe.sample.size)
     for batch in batches:
-        optimiser.step(take_rows(x, batch), rows[batch])
+        optimiser.step(take_rows(job.x, batch), job.rows[batch])
         if rule.check_is_due(optimiser.steps):
-            best.update()
-            batches.set_postfix_str(f"held-out log-likelihood {best.score:.4f}")
-            if rule.has_stalled(optimiser.steps, best.score):
+            kept.update(rule.learning)
+            batches.set_postfix_str(f"held-out log-likelihood {kept.best.mean():.4f}")
+            rule.note(optimiser.steps, kept.best)
+            if not rule.learning.any():
                 break
     else:  # the batches ran out, perhaps between checks
-        best.update()
-    optimiser.weights.copy_(best.weights)
+        kept.update(rule.learning)
+    optimiser.weights.copy_(kept.weights)
 
 
 class StoppingRule:
-    """When to check the held-out score, and when to stop.
+    """When to check the members' held-out scores, and which members are still ``learning``.
 
     It assumes that gains come ever more slowly. So checks grow further apart, and the wait for
-    another gain is in proportion to how long the last one took.
+    another gain is in proportion to how long the last one took. An ensemble is judged by the mean
+    of its members' scores, and they stop together.
     """
 
-    def __init__(self, score: float, held_rows: int, subjects: float) -> None:
+    def __init__(self, scores: Tensor, ensembles: int, held_rows: int, subjects: float) -> None:
         # A check of many rows costs as much as many steps.
         self.least_gap = max(10, held_rows // 100)
         # With many subjects, a smaller gain is more than noise.
         self.least_gain = 2e-3 * min(1, (MANY / subjects) ** 0.5)
-        self.next_check = self.least_gap
-        self.score_to_beat, self.step_of_last_gain = score, 0
+        self.next_check, self.ensembles = self.least_gap, ensembles
+        self.score_to_beat = self._of_ensemble(scores)
+        self.step_of_last_gain = torch.zeros_like(scores)
+        self.learning = torch.ones_like(scores, dtype=torch.bool)
 
     def check_is_due(self, step: int) -> bool:
         """Whether to score the held-out rows now."""
         return step >= self.next_check
 
-    def has_stalled(self, step: int, score: float) -> bool:
-        """Note a check's score, and say whether too long has passed without a gain."""
+    def note(self, step: int, scores: Tensor) -> None:
+        """Note a check's scores, and stop those who have gone too long without a gain."""
         self.next_check = step + max(self.least_gap, step // 10)
-        if score > self.score_to_beat + self.least_gain:
-            self.score_to_beat, self.step_of_last_gain = score, step
+        score = self._of_ensemble(scores)
+        gained = score > self.score_to_beat + self.least_gain
+        self.score_to_beat[gained], self.step_of_last_gain[gained] = score[gained], step
         patience = 0.3 * self.step_of_last_gain + 4 * self.least_gap
-        return step - self.step_of_last_gain >= patience
+        self.learning &= step - self.step_of_last_gain < patience
+
+    def _of_ensemble(self, scores: Tensor) -> Tensor:
+        """For each member, the mean score of its ensemble."""
+        grouped = scores.view(self.ensembles, -1)
+        return grouped.mean(1).repeat_interleave(grouped.shape[1])
 
 
-class BestWeights:
-    """Each member's averaged weights, as they were when it did best on its held-out rows."""
+class KeptWeights:
+    """Each member's averaged weights, as they were one check after its ``best`` held-out score.
+
+    A member that is best alone is too timid for a mixture, in which the members' noise partly
+    cancels.
+    """
 
     def __init__(self, optimiser: Optimiser, x: Tensor, rows: Observations) -> None:
         self.optimiser, self.x, self.rows = optimiser, x, rows
         self.member_of_weight = optimiser.flat(optimiser.flow.members_of)
-        self.weights, self.scores = optimiser.average.clone(), self._scores_now()
+        self.weights, self.best = optimiser.average.clone(), self._scores_now()
+        self.was_best = torch.zeros_like(self.best, dtype=torch.bool)  # at the previous check
 
-    @property
-    def score(self) -> float:
-        """The members' best log-likelihood per held-out row, on average."""
-        return float(self.scores.mean())
-
-    def update(self) -> None:
-        """Keep the present weights of the members that have improved."""
+    def update(self, learning: Tensor) -> None:
+        """Keep the present weights of those still learning who are at their best, or just were."""
         now = self._scores_now()
-        improved = now > self.scores
-        self.scores = torch.where(improved, now, self.scores)
-        take = improved[self.member_of_weight]
+        is_best = now > self.best
+        keep = (is_best | self.was_best) & learning & now.isfinite()
+        self.best, self.was_best = torch.where(is_best, now, self.best), is_best
+        take = keep[self.member_of_weight]
         self.weights = torch.where(take, self.optimiser.average, self.weights)
 
     def _scores_now(self) -> Tensor:
+        """Each member's log-likelihood per held-out row."""
         with self.optimiser.averaged() as flow:
             return flow.objective(self.x, self.rows) / self.x.shape[1]
 

@@ -5,13 +5,16 @@ from typing import Any
 from torch import Tensor
 
 from survlib.covariates import Covariates
+from survlib.flow.additions.bends import start_with_bends
 from survlib.flow.additions.kaplan_meier_clock import kaplan_meier_clock
+from survlib.flow.additions.linear import linear_fits
 from survlib.flow.additions.penalty import DecayAndSparsity
 from survlib.flow.additions.ramps import ramps_for
 from survlib.flow.additions.shifts import SHIFTS, ShiftedFlow
-from survlib.flow.additions.start import start_linearly
+from survlib.flow.additions.start import fall_back, start_linearly
 from survlib.flow.additions.ties import rounding_of_ties
 from survlib.flow.clock import Clock
+from survlib.flow.likelihood import Observations
 from survlib.flow.optimiser import Penalty
 from survlib.flow.paper import PaperRecipe
 from survlib.flow.rounding import Rounding
@@ -54,7 +57,16 @@ class DefaultRecipe(PaperRecipe):
             # The columns' own weights start as they would without ramps, and the ramps' smaller.
             first_weight.data *= (first_weight.shape[-1] / x.shape[-1]) ** 0.5
             first_weight.data[..., x.shape[-1] :] *= RAMP_SCALE
-        flow = ShiftedFlow(ramps or encoder, network, field, self.engine(), self.latent)
+        elif encoder is None:
+            start_with_bends(network, x)
+        parts = ramps or encoder, network, field, self.engine(), self.latent
+        flow = ShiftedFlow(*parts, columns=x.shape[-1] if encoder is None else 0)
         if encoder is None:
-            start_linearly(flow, x, self.observations, own, self.sample.worth)
+            self.linear = linear_fits(x, self.observations, own, self.latent, self.sample.worth)
+            start_linearly(flow, self.linear)
         return flow
+
+    def review(self, flow: ShiftedFlow, x: Tensor, held_out: Observations) -> None:
+        """A member that is no better than its linear model becomes that model."""
+        if self.settings.encoder is None:
+            fall_back(flow, self.linear, x, held_out)

@@ -37,8 +37,7 @@ def ramps_for(x: Tensor, events: float) -> Ramps | None:
     """Ramps that suit these rows: more with more events, and none for a column of few values."""
     if events < MIN_EVENTS:
         return None
-    sample = x[:: 1 + len(x) // MAX_ROWS].numpy()
-    numbers = [j for j, values in enumerate(sample.T) if len(np.unique(values)) > 3]
+    sample, numbers = _some_rows(x), columns_of_numbers(x)
     each = int(min(events**0.5 / 8, MAX_RAMPS / max(len(numbers), 1), 32))
     if not numbers or each < 2:
         return None
@@ -49,3 +48,12 @@ def ramps_for(x: Tensor, events: float) -> Ramps | None:
         low += edges[:-1].tolist()
         high += edges[1:].tolist()
     return Ramps(column, low, high) if column else None
+
+
+def columns_of_numbers(x: Tensor) -> list[int]:
+    """The columns with enough values for a curve, unlike flags and one-hot labels."""
+    return [j for j, values in enumerate(_some_rows(x).T) if len(np.unique(values)) > 3]
+
+
+def _some_rows(x: Tensor) -> np.ndarray:
+    return x[:: 1 + len(x) // MAX_ROWS].numpy()

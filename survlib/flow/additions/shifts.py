@@ -15,19 +15,19 @@ MAX_LOG_SCALE = 5
 class ShiftedFlow(ConditionalFlow):
     """z = flow(scale(x) u + before(x); pi(x)) + after(x).
 
-    ``skip`` adds to the network's outputs a linear function of its inputs, which is not trained.
+    ``skip`` adds to the network's outputs a linear function of its first so many ``columns`` of
+    input, which is not trained.
     """
 
-    def __init__(self, *parts: Any) -> None:
+    def __init__(self, *parts: Any, columns: int) -> None:
         super().__init__(*parts)
-        members, _, inputs = self.network.layer(0)[0].shape
-        self.skip = nn.Buffer(torch.zeros(members, self.network.outputs, inputs))
+        self.skip = nn.Buffer(torch.zeros(self.network.members, self.network.outputs, columns))
 
-    def start_after(self, member: int, beta: Tensor, constant: float) -> None:
-        """Make one member's after(x) start as x beta + constant."""
-        _, bias = self.network.layer(-1)
-        self.skip[member, -1, : len(beta)] = beta
-        bias.data[member, -1] = constant
+    def make_linear(self, member: int, beta: Tensor, constant: float) -> None:
+        """Make one member's after(x) equal to x beta + constant, and its other outputs zero."""
+        weight, bias = self.network.layer(-1)
+        weight.data[member], bias.data[member] = 0, 0
+        self.skip[member, -1], bias.data[member, -1] = beta.to(self.skip), constant
 
     def conditions(self, x: Tensor) -> Tensor:
         return self.network(self._features(x), self.skip)

@@ -1,96 +1,37 @@
-"""The linear model that a flow starts from. Without it, Cox wins on small cohorts."""
+"""Members start from a linear model, and may end as it. Without that, Cox wins on small cohorts."""
+
+import copy
+from collections.abc import Sequence
 
 import numpy as np
-import torch
-from scipy.special import expit
 from torch import Tensor
 
+from survlib.flow.additions.linear import Linear
 from survlib.flow.additions.shifts import ShiftedFlow
 from survlib.flow.likelihood import Observations
-from survlib.outcome import Floats
-
-MAX_ROWS = 10_000
-NEWTON_STEPS = 3
 
 
-def start_linearly(
-    flow: ShiftedFlow, x: Tensor, rows: Observations, own: Tensor, worth: float
-) -> None:
-    """Give each member a share of a linear fit to its ``own`` rows, each ``worth`` so many.
+def start_linearly(flow: ShiftedFlow, fits: Sequence[Linear]) -> None:
+    """Give each member a share of its linear fit, from all of it down to none.
 
-    Shares run from all of it down to none. A member that starts linear tends to stay so, and one
-    that starts flat finds curvature sooner; the mixture beats both.
+    A member that starts linear tends to stay so, and one that starts flat finds curvature sooner;
+    the mixture beats both.
     """
-    unit = flow.latent.to_logistic
-    for member, share in enumerate(np.linspace(1, 0, len(own))):
-        if share > 0:
-            some = own[member, :MAX_ROWS]
-            likelihood = ProportionalOdds(rows[some], unit, worth)
-            beta, constant = ridge_fit(x[some].double().numpy(), likelihood)
-            flow.start_after(member, torch.from_numpy(share * beta / unit), share * constant / unit)
+    shares = np.linspace(1, 0, len(fits)).tolist()
+    for member, (share, fit) in enumerate(zip(shares, fits, strict=True)):
+        flow.make_linear(member, share * fit.beta, share * fit.constant)
 
 
-class ProportionalOdds:
-    """The log-likelihood of the rows when z = u + shift is logistic, as a function of the shifts.
+def fall_back(flow: ShiftedFlow, fits: Sequence[Linear], x: Tensor, held_out: Observations) -> None:
+    """Replace each trained member by its whole linear fit, if that predicts ``held_out`` better.
 
-    With S(z) = 1 / (1 + exp z), every kind of row gives, up to a constant,
-
-        (shift, if it is an event) + sum over its points of power * log S(z).
+    On a small table, a member that starts flat may overfit before it has learned the plain trend.
+    Left so, it would pull every curve towards Kaplan–Meier.
     """
-
-    def __init__(self, rows: Observations, unit: float, worth: float) -> None:
-        power = {"start": 1 + rows.exact, "end": rows.interval, "entry": -torch.ones(1)}
-        powers = torch.stack(torch.broadcast_tensors(*(power[p] for p in rows.points)), dim=-1)
-        weight = worth * rows.weight
-        self.u = unit * rows.readings.double().numpy()
-        self.power = (weight[:, None] * rows.present * powers).double().numpy()
-        self.events = (weight * (rows.exact + rows.interval)).double().numpy()
-
-    def derivatives(self, shift: Floats) -> tuple[Floats, Floats]:
-        """Each row's score and curvature; the latter leaves out entry, to stay positive."""
-        cdf = expit(self.u + shift[:, None])
-        score = self.events - (self.power * cdf).sum(axis=1)
-        curvature = (self.power.clip(0) * cdf * (1 - cdf)).sum(axis=1)
-        return score, curvature
-
-
-def ridge_fit(x: Floats, likelihood: ProportionalOdds) -> tuple[Floats, float]:
-    """Ridge estimates of beta and c, where the shift is x beta + c."""
-    score, curvature = likelihood.derivatives(np.zeros(len(x)))
-    centre = x.mean(axis=0)
-    axes, information = _principal_axes((x - centre) * np.sqrt(curvature)[:, None])
-    along_axes = (x - centre) @ axes
-    ridge = _best_ridge(score @ along_axes, information, columns=x.shape[1])
-
-    design = np.column_stack([along_axes, np.ones(len(x))])
-    penalty = np.append(np.full(len(information), ridge), 1.0)
-    estimate = np.zeros(len(penalty))
-    for _ in range(NEWTON_STEPS):
-        gradient = score @ design - penalty * estimate
-        hessian = (design.T * curvature) @ design + np.diag(penalty)
-        estimate += np.linalg.solve(hessian, gradient)
-        score, curvature = likelihood.derivatives(design @ estimate)
-    beta = axes @ estimate[:-1]
-    return beta, estimate[-1] - centre @ beta
-
-
-def _principal_axes(x: Floats) -> tuple[Floats, Floats]:
-    """The eigenvectors of x'x, as columns, and their eigenvalues, less those that are nothing."""
-    # With more columns than rows, xx' is the smaller matrix, and has the same eigenvalues.
-    wide = x.shape[1] > len(x)
-    values, vectors = np.linalg.eigh(x @ x.T if wide else x.T @ x)
-    keep = values > 1e-6 * values.max(initial=0)
-    values, vectors = values[keep], vectors[:, keep]
-    return (x.T @ vectors / np.sqrt(values) if wide else vectors), values
-
-
-def _best_ridge(score: Floats, information: Floats, columns: int) -> float:
-    """The penalty under which the score at beta = 0 is likeliest. On noise it is large.
-
-    If beta is normal with variance 1 / penalty, then the standardised score along each axis is
-    normal with variance 1 + information / penalty.
-    """
-    priors = np.geomspace(1e-6, 8 / max(columns, 2), 40)
-    variance = 1 + priors[:, None] * information
-    deviance = (np.log(variance) + score**2 / information / variance).sum(axis=1)
-    return 1 / priors[deviance.argmin()]
+    linear = copy.deepcopy(flow)
+    for member, fit in enumerate(fits):
+        linear.make_linear(member, *fit)
+    beaten = linear.objective(x, held_out) > flow.objective(x, held_out)
+    for member, fit in enumerate(fits):
+        if beaten[member]:
+            flow.make_linear(member, *fit)
