@@ -1,5 +1,7 @@
 """Where the members start, and which weights they keep."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -59,7 +61,7 @@ def test_falling_back_lowers_the_error_on_wide_linear_tables(monkeypatch):
         return law.curve_error(split.X_test, model.predict_distribution(split.X_test))
 
     with_it = sum(map(error, range(50, 54)))
-    monkeypatch.setattr(additions, "fall_back", lambda *_: None)
+    monkeypatch.setattr(additions, "as_linear", lambda flow, _: copy.deepcopy(flow))
     assert with_it < 0.95 * sum(map(error, range(50, 54)))
 
 

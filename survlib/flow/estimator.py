@@ -21,6 +21,7 @@ from survlib.flow.additions import DefaultRecipe
 from survlib.flow.additions.kaplan_meier_clock import first_inspection
 from survlib.flow.distribution import FlowDistribution
 from survlib.flow.field import STEPS
+from survlib.flow.model import ConditionalFlow
 from survlib.flow.optimiser import Optimiser
 from survlib.flow.paper import PaperRecipe
 from survlib.flow.sample import Sample
@@ -179,7 +180,7 @@ class SurvivalFlow(SurvivalEstimator):
         are one subject, whatever their weights, who is held out whole.
         """
         job = self._prepare(X, y, sample_weight, groups)
-        return self._keep(job, self._train(job, self.verbose))
+        return self._keep(job.flow, self._train(job, self.verbose))
 
     def predict_distribution(self, X: Any) -> FlowDistribution:
         """One distribution per row of ``X``."""
@@ -223,8 +224,8 @@ class SurvivalFlow(SurvivalEstimator):
                 own = held = sample.all_rows(self.ensemble_size, rng)
             flow = recipe.flow(x, own).to(device)
         x, own, held = x.to(device), own.to(device), held.to(device)
-        rows = recipe.observations.to(device)
-        return Job(recipe, flow, x, rows, own, held, rng)
+        rows, fallback = recipe.observations.to(device), recipe.fallback(flow)
+        return Job(flow, fallback, x, rows, own, held, recipe.penalty(), sample.size, rng)
 
     def _train(self, job: Job, verbose: bool) -> int:
         """Train the job's flow in place, and return the number of steps."""
@@ -235,17 +236,13 @@ class SurvivalFlow(SurvivalEstimator):
             _private_torch(torch.device(self.device), job.rng),
             tqdm(batches, "SurvivalFlow", total, disable=not verbose, unit=" steps") as bar,
         ):
-            penalty, subjects = job.recipe.penalty(), job.recipe.sample.size
-            optimiser = Optimiser(job.flow, self.learning_rate, penalty, subjects)
+            optimiser = Optimiser(job.flow, self.learning_rate, job.penalty, job.subjects)
             train(optimiser, job, bar)
         return optimiser.steps
 
-    def _keep(self, job: Job, steps: int) -> Self:
-        flow = job.flow.eval().requires_grad_(False)
-        if self.early_stopping:
-            job.recipe.review(flow, *job.held_out())
+    def _keep(self, flow: ConditionalFlow, steps: int) -> Self:
         # In double precision, rounding can neither make survival rise nor tie it to the batch.
-        self.flow_, self.n_steps_ = flow.cpu().double(), steps
+        self.flow_, self.n_steps_ = flow.cpu().double().eval().requires_grad_(False), steps
         return self
 
     # Several fits at once, for cross-fitting
@@ -258,7 +255,7 @@ class SurvivalFlow(SurvivalEstimator):
         prepared = [(model, model._prepare(*arguments)) for model, *arguments in calls]
         with joined([job for _, job in prepared]) as whole:
             steps = self._train(whole, verbose or self.verbose)
-        return [model._keep(job, steps) for model, job in prepared]
+        return [model._keep(job.flow, steps) for model, job in prepared]
 
     def _inputs(self, X: Any, dtype: type) -> Tensor:
         values = self.covariates_.transform(X) if self.encoder is None else np.asarray(X)

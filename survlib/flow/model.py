@@ -58,6 +58,11 @@ class ConditionalFlow(nn.Module):
             total = total.add(log_likelihood(self.latent, z, log_slope, rows), alpha=weight)
         return total
 
+    def by_member(self) -> list[Tensor]:
+        """The network's and the field's tensors that hold a matrix for each member."""
+        tensors = dict(self.named_parameters()) | dict(self.named_buffers())
+        return [t for name, t in tensors.items() if t.ndim == 3 and not name.startswith("encoder.")]
+
     def members_of(self, name: str, parameter: Tensor) -> Tensor:
         """Which member each entry of a parameter belongs to."""
         if name.startswith("encoder.copies."):

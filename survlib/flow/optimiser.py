@@ -29,7 +29,7 @@ class Optimiser:
     def __init__(
         self, flow: ConditionalFlow, rate: float, penalty: Penalty | None, subjects: float
     ) -> None:
-        self.flow, self.penalty = flow, penalty
+        self.flow, self.penalty = flow.train(), penalty
         self.rate = rate * min(1, (MANY / subjects) ** 0.25)
         self.window = max(50, subjects / 500)  # steps in the average
 
@@ -65,10 +65,8 @@ class Optimiser:
 
     @contextmanager
     def averaged(self) -> Iterator[ConditionalFlow]:
-        """The flow with the averaged weights in place, ready to be scored."""
+        """The flow with the averaged weights in place."""
         current = self.weights.clone()
         self.weights.copy_(self.average)
-        with torch.no_grad():
-            yield self.flow.eval()
+        yield self.flow
         self.weights.copy_(current)
-        self.flow.train()

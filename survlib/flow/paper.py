@@ -63,8 +63,9 @@ class PaperRecipe:
         encoder, network = self.pi(x[own[:, :2]], outputs=field.hierarchy.conditional_bases)
         return ConditionalFlow(encoder, network, field, self.engine(), self.latent)
 
-    def review(self, flow: Any, x: Tensor, held_out: Observations) -> None:
-        """The trained members are kept as they are."""
+    def fallback(self, flow: ConditionalFlow) -> ConditionalFlow:
+        """What each member must beat on its held-out rows, and otherwise ends as: its start."""
+        return flow
 
     def pi(self, example: Tensor, outputs: int) -> tuple[nn.Module | None, Network]:
         """pi(x): the user's encoder, if any, and then a network."""

@@ -32,15 +32,12 @@ def is_small(cells: int, events: int) -> bool:
 @contextmanager
 def joined(jobs: Sequence[Job]) -> Iterator[Job]:
     """One job for all, given jobs of about one size. Afterwards each flow has its own weights."""
-    flow = copy.deepcopy(jobs[0].flow)
-    tensors = list(zip(_by_member(flow), *(_by_member(job.flow) for job in jobs), strict=True))
-    for whole, *parts in tensors:
-        whole.data = _stacked(parts)
-
+    flow = _as_one([job.flow for job in jobs])
     first_rows = np.cumsum([0] + [len(job.x) for job in jobs[:-1]]).tolist()
     yield replace(
         jobs[0],
         flow=flow,
+        fallback=_as_one([job.fallback for job in jobs]),
         x=_stacked([job.x for job in jobs]),
         rows=Observations.stacked([job.rows for job in jobs]),
         own=_renumbered([job.own for job in jobs], first_rows),
@@ -48,14 +45,17 @@ def joined(jobs: Sequence[Job]) -> Iterator[Job]:
         ensembles=len(jobs),
     )
 
-    for whole, *parts in tensors:
+    for whole, *parts in zip(flow.by_member(), *(j.flow.by_member() for j in jobs), strict=True):
         for part, trained in zip(parts, whole.data.chunk(len(jobs)), strict=True):
             part.data.copy_(trained[..., : part.shape[-1]])
 
 
-def _by_member(flow: ConditionalFlow) -> list[Tensor]:
-    """The tensors that hold a matrix for each member; the rest follow from the settings."""
-    return [tensor for tensor in (*flow.parameters(), *flow.buffers()) if tensor.ndim == 3]
+def _as_one(flows: Sequence[ConditionalFlow]) -> ConditionalFlow:
+    """A flow that has all their members."""
+    one = copy.deepcopy(flows[0])
+    for whole, *parts in zip(one.by_member(), *(f.by_member() for f in flows), strict=True):
+        whole.data = _stacked(parts)
+    return one
 
 
 def _stacked(parts: Sequence[Tensor]) -> Tensor:

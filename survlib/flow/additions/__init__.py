@@ -11,10 +11,10 @@ from survlib.flow.additions.linear import linear_fits
 from survlib.flow.additions.penalty import DecayAndSparsity
 from survlib.flow.additions.ramps import ramps_for
 from survlib.flow.additions.shifts import SHIFTS, ShiftedFlow
-from survlib.flow.additions.start import fall_back, start_linearly
+from survlib.flow.additions.start import as_linear, start_linearly
 from survlib.flow.additions.ties import rounding_of_ties
 from survlib.flow.clock import Clock
-from survlib.flow.likelihood import Observations
+from survlib.flow.model import ConditionalFlow
 from survlib.flow.optimiser import Penalty
 from survlib.flow.paper import PaperRecipe
 from survlib.flow.rounding import Rounding
@@ -66,7 +66,12 @@ class DefaultRecipe(PaperRecipe):
             start_linearly(flow, self.linear)
         return flow
 
-    def review(self, flow: ShiftedFlow, x: Tensor, held_out: Observations) -> None:
-        """A member that is no better than its linear model becomes that model."""
-        if self.settings.encoder is None:
-            fall_back(flow, self.linear, x, held_out)
+    def fallback(self, flow: Any) -> ConditionalFlow:
+        """A member that never beats its linear fit becomes that fit.
+
+        On a small table, one that starts flat may overfit before it has learned the plain trend.
+        Left at its start, it would pull every curve towards Kaplan–Meier.
+        """
+        if self.settings.encoder is not None:
+            return super().fallback(flow)
+        return as_linear(flow, self.linear)

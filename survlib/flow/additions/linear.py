@@ -13,6 +13,8 @@ from survlib.outcome import Floats
 
 MAX_ROWS = 10_000
 NEWTON_STEPS = 3
+#: Fewer events cannot choose a penalty reliably, so their fit is scaled down in proportion.
+ENOUGH_EVENTS = 10
 
 
 class Linear(NamedTuple):
@@ -30,7 +32,8 @@ def linear_fits(
     for some in own[:, :MAX_ROWS]:
         likelihood = ProportionalOdds(rows[some], unit, worth)
         beta, constant = ridge_fit(x[some].double().numpy(), likelihood)
-        fits.append(Linear(torch.from_numpy(beta / unit), constant / unit))
+        scale = min(1, likelihood.events.sum() / ENOUGH_EVENTS) / unit
+        fits.append(Linear(torch.from_numpy(scale * beta), scale * constant))
     return fits
 
 

@@ -4,11 +4,9 @@ import copy
 from collections.abc import Sequence
 
 import numpy as np
-from torch import Tensor
 
 from survlib.flow.additions.linear import Linear
 from survlib.flow.additions.shifts import ShiftedFlow
-from survlib.flow.likelihood import Observations
 
 
 def start_linearly(flow: ShiftedFlow, fits: Sequence[Linear]) -> None:
@@ -22,16 +20,9 @@ def start_linearly(flow: ShiftedFlow, fits: Sequence[Linear]) -> None:
         flow.make_linear(member, share * fit.beta, share * fit.constant)
 
 
-def fall_back(flow: ShiftedFlow, fits: Sequence[Linear], x: Tensor, held_out: Observations) -> None:
-    """Replace each trained member by its whole linear fit, if that predicts ``held_out`` better.
-
-    On a small table, a member that starts flat may overfit before it has learned the plain trend.
-    Left so, it would pull every curve towards Kaplan–Meier.
-    """
+def as_linear(flow: ShiftedFlow, fits: Sequence[Linear]) -> ShiftedFlow:
+    """A copy in which every member is its whole linear fit."""
     linear = copy.deepcopy(flow)
     for member, fit in enumerate(fits):
         linear.make_linear(member, *fit)
-    beaten = linear.objective(x, held_out) > flow.objective(x, held_out)
-    for member, fit in enumerate(fits):
-        if beaten[member]:
-            flow.make_linear(member, *fit)
+    return linear
