@@ -52,7 +52,8 @@ class IndividualCPS(SurvivalEstimator):
     random_state
         Seeds the folds, the spreading of tied times, and the estimator if it has no seed.
     n_jobs
-        Folds fitted at once, each in a process of its own; -1 for one a core.
+        Folds fitted at once, each in a process of its own; -1 for one a core. On a small table
+        it has no effect on flows, which train side by side in one process.
     verbose
         Show a progress bar over the folds.
 

@@ -67,7 +67,8 @@ class SurvivalFlow(SurvivalEstimator):
         its own copy, and X reaches it unscaled.
     plain
         Leave out what we add to the paper: the Kaplan–Meier clock, steps at ties, shifts and
-        scale, the linear start, penalties, and the clipping and ranking of covariates.
+        scale, the linear start and fallback, bends and ramps, penalties, and the clipping and
+        ranking of covariates.
     shared_until, conditional_weight
         The shared hierarchy's t_x and lambda.
     stage_weight
