@@ -167,6 +167,12 @@ def test_conditioning_works_far_into_the_tail(d):
     np.testing.assert_allclose(later.sf(later.median()[:, None]), 0.5, atol=1e-6)
 
 
+def test_leaving_out_the_slopes_moves_no_point(d):
+    u = torch.linspace(-9, 9, 301, dtype=torch.float64)[None, None]
+    z, _ = d.flow.to_latent(d.conditions, u)
+    torch.testing.assert_close(d.flow.latent_of(d.conditions, u), z, rtol=0, atol=1e-12)
+
+
 def test_a_fitted_flow_gives_the_same_curves_on_the_other_engine(d):
     other = copy.deepcopy(d)
     other.flow.engine = Torchdiffeq(tolerance=1e-3)

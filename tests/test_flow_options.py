@@ -90,6 +90,14 @@ def test_an_encoder_reads_signals_and_is_left_untouched():
         model.predict(signals)
 
 
+@pytest.mark.parametrize("early_stopping", [True, False])
+def test_an_encoder_is_in_training_mode_for_every_step(early_stopping):
+    x, y = np.linspace(0, 1, 100)[:, None], target(np.arange(1, 101), np.ones(100))
+    model = SurvivalFlow(encoder=nn.BatchNorm1d(1), members=1, max_steps=15, random_state=0)
+    model.set_params(early_stopping=early_stopping).fit(x, y)
+    assert model.flow_.encoder.copies[0].num_batches_tracked == 15
+
+
 def test_an_encoder_may_take_tokens():
     words = np.random.default_rng(0).integers(10, size=(400, 3))
     y = target(1 + 5.0 * (words == 7).any(axis=1) + np.linspace(0, 1, 400), np.ones(400))

@@ -96,4 +96,5 @@ class Cox(ProportionalHazards):
             self.covariance_ = risk_sets.covariance(sample.x, self.coef_, penalty, sample.subjects)
 
     def _log_risk(self, x: Floats) -> Floats:
-        return x @ self.coef_
+        # A matrix product would round a row's sum differently according to its place in the batch.
+        return np.multiply(x, self.coef_, order="C").sum(axis=1)

@@ -22,7 +22,7 @@ class Job:
     Attributes
     ----------
     fallback
-        A flow of the same shape. A member that never beats its like there ends as that.
+        A flow of the same shape. A member that never beats its twin there becomes that twin.
     x, rows
         The covariates and the observations of every training row.
     own, held
